@@ -1,0 +1,38 @@
+"""Stays and other answers from raw GPS rows, on pandas, Polars, Arrow and Spark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tarry._core import __version__
+from tarry.errors import InvalidRowsWarning, TarryError
+from tarry.stays import label_stays, stay
+
+if TYPE_CHECKING:
+    from tarry import spark as spark
+    from tarry.files import read, write
+
+__all__ = [
+    "InvalidRowsWarning",
+    "TarryError",
+    "__version__",
+    "label_stays",
+    "read",
+    "stay",
+    "write",
+]
+
+# These bring in pyarrow, so they load on first use.
+_LAZY = {"read": "tarry.files", "write": "tarry.files"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "spark":
+            return import_module("tarry.spark")
+        if name in _LAZY:
+            return getattr(import_module(_LAZY[name]), name)
+        raise AttributeError(f"module 'tarry' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "spark"]

@@ -1,0 +1,32 @@
+"""What tarry raises and warns."""
+
+import sys
+import warnings
+from importlib import import_module
+from pathlib import Path
+from types import FrameType, ModuleType
+
+
+class TarryError(ValueError):
+    """Bad input. The message names the cause and the way out."""
+
+
+class InvalidRowsWarning(UserWarning):
+    """Some rows have no id, time or position, and took no part."""
+
+
+def warn(warning: Warning) -> None:
+    """Warn at the caller's own line, however deep in tarry this is."""
+    package, level = str(Path(__file__).parent), 1
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise TarryError(f"this needs {error.name}: install the extra tarry[{extra}]") from error

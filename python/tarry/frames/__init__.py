@@ -1,0 +1,33 @@
+"""One view of every kind of frame."""
+
+import sys
+from typing import Any
+
+import pyarrow as pa
+
+from tarry.errors import TarryError
+from tarry.frames.arrow import ArrowFrame
+from tarry.frames.base import Frame
+
+
+def wrap(df: Any) -> Frame:
+    # A library that is not imported yet cannot have made the frame.
+    if (pandas := sys.modules.get("pandas")) and isinstance(df, pandas.DataFrame):
+        from tarry.frames.pandas import PandasFrame
+
+        return PandasFrame(df)
+    if (polars := sys.modules.get("polars")) and isinstance(df, polars.DataFrame | polars.LazyFrame):
+        from tarry.frames.polars import PolarsFrame
+
+        return PolarsFrame(df)
+    if isinstance(df, pa.Table | pa.RecordBatch):
+        return ArrowFrame(df)
+    if hasattr(df, "__arrow_c_stream__"):
+        try:
+            return ArrowFrame(pa.RecordBatchReader.from_stream(df).read_all())
+        except pa.ArrowInvalid as error:
+            raise TarryError(f"cannot read this {type(df).__name__} as a table: {error}") from error
+    raise TarryError(
+        f"expected a pandas, Polars, Arrow or Spark frame, not a {type(df).__name__}: "
+        "tarry.read opens a file as one"
+    )

@@ -1,0 +1,72 @@
+"""What tarry needs of a frame.
+
+Only the columns in use become Arrow, and results are attached in the frame's own library. So
+other columns can hold anything, and ids come back in the very type that they had.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from tarry.errors import TarryError
+
+Name: TypeAlias = Hashable
+
+
+@dataclass(frozen=True)
+class Result:
+    """An operator's own columns, with what a frame needs to present them."""
+
+    columns: pa.RecordBatch
+    # Of each column: "x", "y", "time", "duration" or "other".
+    kinds: Sequence[str]
+    time_field: Name
+    crs: Any
+
+
+class Frame(ABC):
+    names: Sequence[Name]
+    rows: int
+    # A column to take as the time if none has the name for it.
+    time_index: Name | None = None
+
+    def __init__(self) -> None:
+        self._columns: dict[Name, pa.ChunkedArray] = {}
+
+    def column(self, name: Name) -> pa.ChunkedArray:
+        if name not in self._columns:
+            if self.names.count(name) > 1:
+                raise TarryError(f"several columns are named {name!r}: rename or drop the others")
+            try:
+                column = self._to_arrow(name)
+            except (pa.ArrowException, OverflowError) as error:
+                raise TarryError(
+                    f"column {name!r} has mixed or unusual types ({error}): convert it to one "
+                    "plain type"
+                ) from error
+            self._columns[name] = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+        return self._columns[name]
+
+    def geometries(self) -> dict[Name, Any]:
+        """The columns that are declared to be geometry, each with its CRS or None."""
+        return {}
+
+    def points(self, name: Name) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
+        """The x and y of a column of points, or None if it is not one."""
+        from tarry.frames.geoarrow import points
+
+        return points(self.column(name))
+
+    @abstractmethod
+    def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray: ...
+
+    @abstractmethod
+    def with_columns(self, result: Result) -> Any:
+        """This frame with the result's columns added."""
+
+    @abstractmethod
+    def summary(self, id_fields: Sequence[Name], id_rows: pa.Array, result: Result) -> Any:
+        """A new frame: the ids in `id_rows`, then the result's columns."""

@@ -1,0 +1,47 @@
+"""Geometry columns in Arrow, as GeoArrow and GeoParquet declare them."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tarry import _core
+from tarry.errors import TarryError
+
+
+def declared_geometries(schema: pa.Schema) -> dict[str, Any]:
+    """Each geometry column's CRS: None if it has none, else something that pyproj takes."""
+    found = {}
+    if geo := (schema.metadata or {}).get(b"geo"):
+        for name, column in json.loads(geo)["columns"].items():
+            if name in schema.names:
+                found[name] = column.get("crs", "OGC:CRS84")
+    for field in schema:
+        metadata = field.metadata or {}
+        extension = metadata.get(b"ARROW:extension:name", b"").decode()
+        details = metadata.get(b"ARROW:extension:metadata")
+        if isinstance(field.type, pa.ExtensionType):
+            extension, details = field.type.extension_name, field.type.__arrow_ext_serialize__()
+        if extension.startswith("geoarrow."):
+            found[field.name] = json.loads(details or "{}").get("crs", found.get(field.name))
+    return found
+
+
+def points(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
+    """The x and y of WKB or native points. None if the column is something else."""
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return points(pa.chunked_array([c.storage for c in column.chunks], kind.storage_type))
+    if pa.types.is_struct(kind) and {"x", "y"} <= {field.name for field in kind}:
+        return pc.struct_field(column, "x"), pc.struct_field(column, "y")
+    if pa.types.is_fixed_size_list(kind) and pa.types.is_floating(kind.value_type):
+        return pc.list_element(column, 0), pc.list_element(column, 1)
+    if kind not in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return None
+    try:
+        pieces = _core.wkb_points(column)
+    except TarryError:
+        return None
+    xs, ys = ([pa.array(piece[axis]) for piece in pieces] for axis in (0, 1))
+    return pa.chunked_array(xs, pa.float64()), pa.chunked_array(ys, pa.float64())

@@ -1,0 +1,106 @@
+"""pandas and GeoPandas frames. Named index levels count as columns."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tarry.frames.base import Frame, Name, Result
+
+_UNNAMED_TIMES = "(the index)"
+
+
+class PandasFrame(Frame):
+    def __init__(self, df: pd.DataFrame) -> None:
+        super().__init__()
+        self.df = df
+        self.rows = len(df)
+        columns = df.columns.tolist()
+        self.levels: dict[Name, int] = {}
+        for level, name in enumerate(df.index.names):
+            values = df.index.levels[level] if df.index.nlevels > 1 else df.index
+            if isinstance(values, pd.DatetimeIndex):
+                self.time_index = name = _UNNAMED_TIMES if name is None else name
+            if name is not None and name not in columns:
+                self.levels[name] = level
+        self.names = [*columns, *self.levels]
+        geopandas = sys.modules.get("geopandas")
+        self.geopandas = geopandas if geopandas and isinstance(df, geopandas.GeoDataFrame) else None
+
+    def geometries(self) -> dict[Name, Any]:
+        if self.geopandas and self.df.active_geometry_name in self.names:
+            return {self.df.active_geometry_name: self.df.crs}
+        return {}
+
+    def points(self, name: Name) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
+        values, shapely = self._values(name), sys.modules.get("shapely")
+        if shapely is None or str(values.dtype) not in ("geometry", "object"):
+            return super().points(name)
+        shapes = np.asarray(values)
+        present = shapely.is_geometry(shapes)
+        if not present.any() and str(values.dtype) == "object":
+            return super().points(name)
+        shapes = np.where(present, shapes, np.array(None))
+        if (shapely.get_type_id(shapes) > shapely.GeometryType.POINT).any():
+            return None
+        # Unlike get_x, this gives NaN for an empty point under every version of GEOS.
+        bounds = shapely.bounds(shapes)
+        return pa.chunked_array([bounds[:, 0]]), pa.chunked_array([bounds[:, 1]])
+
+    def _values(self, name: Name) -> Any:
+        if name in self.levels:
+            return self.df.index.get_level_values(self.levels[name]).array
+        return self.df[name].array
+
+    def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
+        values = self._values(name)
+        # The core knows NaT and NaN, so these need no search for nulls.
+        if isinstance(values, pd.arrays.DatetimeArray):
+            return pa.array(values.view("i8")).view(pa.timestamp(values.unit, values.tz))
+        if isinstance(values, pd.arrays.NumpyExtensionArray):
+            return pa.array(np.asarray(values), from_pandas=values.dtype.kind != "f")
+        return pa.array(values, from_pandas=True)
+
+    def with_columns(self, result: Result) -> Any:
+        return self.df.assign(**self._from_arrow(result))
+
+    def summary(self, id_fields: Sequence[Name], id_rows: pa.Array, result: Result) -> Any:
+        columns = {name: self._take(name, id_rows.to_numpy()) for name in id_fields}
+        columns |= self._from_arrow(result)
+        df = pd.DataFrame(columns, copy=False)
+        if self.geopandas is None or "x" not in result.kinds:
+            return df
+        x, y = (result.columns[result.kinds.index(axis)].to_numpy() for axis in "xy")
+        points = self.geopandas.points_from_xy(x, y, crs=result.crs)
+        return self.geopandas.GeoDataFrame(df, geometry=points)
+
+    def _take(self, name: Name, rows: Any) -> Any:
+        ids = self._values(name).take(rows)
+        # Bare objects would be inspected, and might become another type.
+        return pd.Series(ids, dtype=object) if ids.dtype.kind == "O" and ids.dtype.name == "object" else ids
+
+    def _from_arrow(self, result: Result) -> dict[Any, Any]:
+        time_dtype = self._values(result.time_field).dtype
+        named = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
+        return {
+            field.name: _to_pandas(column, field, time_dtype if kind in ("time", "duration") else None)
+            for field, column, kind in named
+        }
+
+
+def _to_pandas(column: pa.Array, field: pa.Field, time_dtype: Any) -> Any:
+    """A writable array. Times and durations are stored the way that the time column is."""
+    if isinstance(time_dtype, pd.ArrowDtype):
+        return pd.arrays.ArrowExtensionArray(column)
+    if field.nullable and pa.types.is_int32(field.type):
+        return pd.Int32Dtype().__from_arrow__(column)
+    values = column.to_numpy(zero_copy_only=False, writable=True)
+    if pa.types.is_timestamp(field.type) and field.type.tz:
+        zone = getattr(time_dtype, "tz", field.type.tz)
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone).array
+    if getattr(time_dtype, "na_value", None) is pd.NA and time_dtype.kind in "iuf":
+        return pd.array(values, dtype=time_dtype)
+    return values

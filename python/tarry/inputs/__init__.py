@@ -1,0 +1,1 @@
+"""The rules that turn any frame's columns into fixes."""

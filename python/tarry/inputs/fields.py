@@ -1,0 +1,181 @@
+"""Finds the columns that hold the id, the time and the position."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from tarry.errors import TarryError
+from tarry.frames.base import Frame, Name
+from tarry.inputs.names import Role, is_added, mentioning, named, plain
+from tarry.inputs.values import distinct_share, is_number, is_text, sample, value_type
+
+# An `id` with more distinct values than this numbers the rows, even if some were repeated.
+_MOST_DISTINCT = 0.9
+_MOST_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Fields:
+    ids: tuple[Name, ...]
+    time: Name
+    # x and y, or one column of points.
+    position: tuple[Name, ...]
+
+    def names(self) -> list[Name]:
+        return list(dict.fromkeys([*self.ids, self.time, *self.position]))
+
+
+def find_fields(frame: Frame, options: Mapping[str, Any], *, whole: bool = True) -> Fields:
+    """Unless `frame` is the `whole` input, nothing shows whether a bare `id` names tracks."""
+    position = _position(frame, options["x_field"], options["y_field"])
+    time = _time(frame, options["time_field"])
+    given = options["track_id_field"]
+    if given is None:
+        ids = _track(frame, {time, *position}, whole)
+    else:
+        names = given if isinstance(given, list | tuple) else [given]
+        ids = tuple(dict.fromkeys(given_field(frame, "track_id_field", name) for name in names))
+    for name in ids:
+        _check_type(frame, name, "track_id_field", _fits_id, "integers, text or binary")
+    return Fields(ids, time, position)
+
+
+def given_field(frame: Frame, option: str, name: Any) -> Name:
+    if name in frame.names:
+        return frame.names[frame.names.index(name)]
+    alike = [other for other in frame.names if plain(other) == plain(str(name))]
+    if len(alike) != 1:
+        raise TarryError(f"{option} is {name!r}, but {_columns(frame)}")
+    return alike[0]
+
+
+def _position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
+    if x is None and y is None:
+        # A declared geometry moves with its CRS; the columns that it was made from do not.
+        shapes = list(frame.geometries())
+        if not shapes and not (named("x", frame.names) and named("y", frame.names)):
+            shapes = named("geometry", frame.names)
+        if points := [name for name in shapes if frame.points(name) is not None]:
+            return (_only(frame, "x_field", points),)
+    if x is not None:
+        x = given_field(frame, "x_field", x)
+        if y is None and frame.points(x) is not None:
+            return (x,)
+    if y is not None:
+        y = given_field(frame, "y_field", y)
+    if x is None:
+        x = _only(frame, "x_field", _candidates(frame, "x", _fits_axis))
+    if y is None:
+        y = _only(frame, "y_field", _candidates(frame, "y", _fits_axis))
+    if x == y:
+        raise TarryError(f"x and y would both be column {x!r}: set x_field and y_field")
+    _check_type(frame, x, "x_field", _fits_axis, "numbers")
+    _check_type(frame, y, "y_field", _fits_axis, "numbers")
+    return x, y
+
+
+def _time(frame: Frame, given: Any) -> Name:
+    if given is not None:
+        time = given_field(frame, "time_field", given)
+    elif frame.time_index is not None and not named("time", frame.names):
+        time = frame.time_index
+    else:
+        time = _only(frame, "time_field", _candidates(frame, "time", _looks_like_time))
+    _check_type(frame, time, "time_field", _fits_time, "timestamps, ISO 8601 text or numbers")
+    return time
+
+
+def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
+    others = [name for name in frame.names if name not in used and not is_added(name)]
+    if candidates := _candidates(frame, "track", _fits_id, others):
+        return (_only(frame, "track_id_field", candidates),)
+    bare = [name for name in others if plain(name) == "id"]
+    if bare and whole and not _numbers_rows(frame.column(bare[0])):
+        return (_only(frame, "track_id_field", bare),)
+    # A second form of the position or the time tells no tracks apart.
+    spare = {*frame.geometries(), *named("x", others), *named("y", others), frame.time_index}
+    if all(name in spare for name in others):
+        return ()
+    reason = "no column is named like a track id"
+    if bare:
+        reason = f"column {bare[0]!r} {'seems to' if whole else 'may'} number rows, not tracks"
+    raise TarryError(
+        f"{reason}: set track_id_field, or track_id_field=[] if all rows are one track; "
+        + _columns(frame)
+    )
+
+
+def _numbers_rows(column: pa.ChunkedArray) -> bool:
+    # The first rows usually settle it.
+    parts = (column[:20_000], column)
+    return _fits_id(column) and all(distinct_share(part) > _MOST_DISTINCT for part in parts)
+
+
+def _candidates(
+    frame: Frame,
+    role: Role,
+    fits: Callable[[pa.ChunkedArray], bool],
+    names: Sequence[Name] | None = None,
+) -> list[Name]:
+    def fitting(candidates: list[Name]) -> list[Name]:
+        return [name for name in candidates if _column_fits(frame, name, fits)]
+
+    names = frame.names if names is None else names
+    whole = named(role, names)
+    if len(whole) == 1:
+        return whole
+    # A right name with a wrong type is reported, not passed over for a worse name.
+    return (fitting(whole) or whole) if whole else fitting(mentioning(role, names))
+
+
+def _column_fits(frame: Frame, name: Name, fits: Callable[[pa.ChunkedArray], bool]) -> bool:
+    try:
+        return fits(frame.column(name))
+    except TarryError:
+        return False
+
+
+def _only(frame: Frame, option: str, candidates: Sequence[Name]) -> Name:
+    if not candidates:
+        raise TarryError(f"no column is recognised for {option}: set it; {_columns(frame)}")
+    if len(set(candidates)) > 1:
+        rivals = " or ".join(map(repr, candidates))
+        raise TarryError(f"{option} could be {rivals}: set it; {_columns(frame)}")
+    return candidates[0]
+
+
+def _check_type(
+    frame: Frame, name: Name, option: str, fits: Callable[[pa.ChunkedArray], bool], wanted: str
+) -> None:
+    column = frame.column(name)
+    if not fits(column):
+        held = "text" if is_text(column.type) else column.type
+        raise TarryError(f"column {name!r} holds {held}, not {wanted}: convert it, or set {option}")
+
+
+def _fits_id(column: pa.ChunkedArray) -> bool:
+    return not pa.types.is_nested(column.type)
+
+
+def _fits_axis(column: pa.ChunkedArray) -> bool:
+    return is_number(value_type(column)) or pa.types.is_null(column.type)
+
+
+def _fits_time(column: pa.ChunkedArray) -> bool:
+    kind = value_type(column)
+    is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    return is_moment or is_text(kind) or _fits_axis(column)
+
+
+def _looks_like_time(column: pa.ChunkedArray) -> bool:
+    if is_text(value_type(column)):
+        return all(text[:4].isdigit() for text in sample(column)[:1].to_pylist())
+    return _fits_time(column)
+
+
+def _columns(frame: Frame) -> str:
+    listed = ", ".join(map(repr, frame.names[:_MOST_LISTED]))
+    more = ", ..." if len(frame.names) > _MOST_LISTED else ""
+    return f"the columns are {listed}{more}" if listed else "there are no columns"

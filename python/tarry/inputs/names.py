@@ -1,0 +1,61 @@
+"""The names under which real files keep ids, times and positions."""
+
+import re
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+Role: TypeAlias = Literal["track", "time", "x", "y", "geometry"]
+
+# Without letter case and punctuation.
+_NAMES: dict[Role, frozenset[str]] = {
+    "track": frozenset(
+        ["trackid", "vehicleid", "deviceid", "userid", "uid", "mmsi", "icao24"]
+        + ["trajectoryid", "trajid", "individuallocalidentifier"]
+    ),
+    "time": frozenset(
+        ["timestamp", "time", "t", "datetime", "basedatetime", "trackedat", "recordedat"]
+    ),
+    "x": frozenset(["longitude", "lon", "lng", "long", "locationlong", "x"]),
+    "y": frozenset(["latitude", "lat", "locationlat", "y"]),
+    "geometry": frozenset(["geometry", "geom", "wkbgeometry", "point"]),
+}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]+")
+_MOST_WORDS = 3
+
+# What operators add. These say nothing about how many tracks a frame has.
+_ADDED = re.compile(r"STAY_[A-Z_]+")
+
+
+@lru_cache(maxsize=4096)
+def words(name: Hashable) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(str(name)))
+
+
+@lru_cache(maxsize=4096)
+def plain(name: Hashable) -> str:
+    return "".join(words(name))
+
+
+def named(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
+    """The columns whose whole name is one of the role's."""
+    return [name for name in names if plain(name) in _NAMES[role]]
+
+
+def mentioning(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
+    """The columns that have one of the role's names among their words."""
+    return [name for name in names if not _NAMES[role].isdisjoint(_phrases(words(name)))]
+
+
+def is_id(name: Hashable) -> bool:
+    """Whether a column identifies something, so that its digits are no quantity."""
+    return words(name)[-1:] in [("id",), ("identifier",)] or bool(mentioning("track", [name]))
+
+
+def is_added(name: Hashable) -> bool:
+    return _ADDED.fullmatch(str(name)) is not None
+
+
+def _phrases(parts: tuple[str, ...]) -> set[str]:
+    lengths = range(1, _MOST_WORDS + 1)
+    return {"".join(parts[start : start + n]) for start in range(len(parts)) for n in lengths}

@@ -1,0 +1,54 @@
+"""What a time column's values mean."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tarry.errors import TarryError
+from tarry.frames.base import Name
+from tarry.inputs.values import is_number, is_text, sample, value_type
+from tarry.options import Span
+
+# Below each magnitude, a number since the epoch is in that unit: 1e11 seconds is the year 5138.
+_UNITS = ((1e11, "s"), (1e14, "ms"), (1e17, "us"), (np.inf, "ns"))
+_OFFSET = re.compile(r"\d[T ].*(Z|UTC|[+-]\d\d(:?\d\d)?)(\[.*\])?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class TimeFormat:
+    # The type of times in results.
+    type: pa.DataType
+    # The unit, if they are numbers.
+    unit: str = "s"
+
+
+def judge_times(
+    column: pa.ChunkedArray, name: Name, unit: str | None, bare_spans: Sequence[Span]
+) -> TimeFormat:
+    kind = value_type(column)
+    if is_number(kind):
+        return TimeFormat(kind, unit or _unit_by_magnitude(column, name, bare_spans))
+    if pa.types.is_timestamp(kind):
+        return TimeFormat(kind)
+    return TimeFormat(pa.timestamp("us", "UTC" if is_text(kind) and has_offsets(column) else None))
+
+
+def has_offsets(texts: pa.ChunkedArray) -> bool:
+    """Whether the first time has a UTC offset. The core refuses any that differs."""
+    return any(_OFFSET.search(text[:100]) for text in sample(texts)[:1].to_pylist())
+
+
+def _unit_by_magnitude(column: pa.ChunkedArray, name: Name, bare_spans: Sequence[Span]) -> str:
+    magnitudes = np.sort(np.abs(sample(column).to_numpy(zero_copy_only=False).astype(float)))
+    typical = magnitudes[len(magnitudes) // 2] if len(magnitudes) else 0
+    unit = next((unit for limit, unit in _UNITS if typical < limit), "ns")
+    if unit != "s" and bare_spans:
+        option, number = bare_spans[0].option, f"{bare_spans[0].nanos / 1e9:.15g}"
+        raise TarryError(
+            f"column {name!r} seems to count in {unit}, so {option}={number} is ambiguous: write "
+            f"'{number}s' or '{number}{unit}', or set time_unit"
+        )
+    return unit

@@ -1,0 +1,53 @@
+"""Questions about a column's type and typical values."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+SAMPLE_ROWS = 1000
+
+
+def value_type(column: pa.ChunkedArray) -> pa.DataType:
+    return column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def sample(column: pa.ChunkedArray, rows: int = SAMPLE_ROWS) -> pa.Array:
+    """Values from all through a column, with no nulls or NaN. Empty only if it has no others."""
+    # Slices, because taking rows from a chunked column may copy all of it.
+    places = 50
+    step = len(column) // places
+    if len(column) > rows:
+        pieces = [column.slice(place * step, rows // places) for place in range(places)]
+        found = _present(pa.chunked_array([c for piece in pieces for c in piece.chunks], column.type))
+        if len(found):
+            return found
+    return _present(column)[:rows]
+
+
+def _present(column: pa.ChunkedArray) -> pa.Array:
+    if is_text(value_type(column)):
+        texts = pc.utf8_trim_whitespace(_decoded(column).cast(pa.large_string()))
+        return texts.filter(pc.not_equal(texts, "")).combine_chunks()
+    column = _decoded(column)
+    if column.null_count or pa.types.is_floating(column.type):
+        column = column.filter(pc.invert(column.is_null(nan_is_null=True)))
+    return column.combine_chunks()
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = pa.large_string() if is_text(column.type.value_type) else column.type.value_type
+    return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
+
+
+def distinct_share(column: pa.ChunkedArray) -> float:
+    present = len(column) - column.null_count
+    return len(column.unique().drop_null()) / present if present > 1 else 0.0

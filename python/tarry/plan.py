@@ -1,0 +1,88 @@
+"""A call together with all that is judged from a frame, so that it is judged only once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from tarry import _core
+from tarry.errors import TarryError
+from tarry.frames.base import Frame, Result
+from tarry.inputs.fields import Fields, find_fields
+from tarry.inputs.invalid import InvalidRows
+from tarry.inputs.systems import System, axes, judge_system
+from tarry.inputs.times import TimeFormat, judge_times
+from tarry.operators import Call
+from tarry.progress import progress
+
+# Shorter chunks cost more to hand over one by one than to join.
+_SHORTEST_CHUNKS = 1024
+_NO_FIXES = pa.table({})
+
+
+@dataclass(frozen=True)
+class Plan:
+    call: Call
+    fields: Fields
+    times: TimeFormat
+    system: System
+
+    @staticmethod
+    def judge(frame: Frame, call: Call, fields: Fields | None = None) -> "Plan":
+        fields = fields or find_fields(frame, call.shared)
+        column, unit = frame.column(fields.time), call.shared["time_unit"]
+        times = judge_times(column, fields.time, unit, call.bare_spans())
+        return Plan(call, fields, times, judge_system(frame, fields.position, call.shared["wkid"]))
+
+    def apply(self, frame: Frame, *, check_degrees: bool = True) -> Any:
+        """The result, as a frame of the same kind."""
+        with progress(self.call.name, frame.rows) as report:
+            columns, id_rows, counts = self.job().run(self.fixes(frame), report)
+        if counts is not None:
+            invalid = InvalidRows(*counts)
+            if check_degrees and self.system.takes_degrees:
+                invalid.check_degrees(frame, self.fields)
+            invalid.report(frame, self.fields, self.call.shared["on_invalid"])
+        result = self.result(pa.record_batch(columns))
+        if id_rows is None:
+            return frame.with_columns(result)
+        for name in set(self.fields.ids) & set(result.columns.schema.names):
+            raise TarryError(f"the result has a column {name!r} of its own: rename the track id")
+        return frame.summary(self.fields.ids, pa.array(id_rows), result)
+
+    def job(self) -> _core.Job:
+        times = self.times
+        return _core.Job(self.call.kernel(), self.system.coordinates, times.type, times.unit)
+
+    @property
+    def adds_columns(self) -> bool:
+        """Whether the operator keeps every row, rather than making rows of its own."""
+        return self.job().run(_NO_FIXES, None)[1] is None
+
+    def added_fields(self) -> pa.Schema:
+        return self.result(pa.record_batch(self.job().run(_NO_FIXES, None)[0])).columns.schema
+
+    def fixes(self, frame: Frame) -> pa.Table:
+        """The columns that the core takes: the id's, then time, x and y."""
+        x, y = axes(frame, self.fields.position)
+        if self.system.unprojected:
+            from tarry.inputs.projections import to_degrees
+
+            x, y = to_degrees(self.system.crs, x, y)
+        columns = [*map(frame.column, self.fields.ids), frame.column(self.fields.time)]
+        chunks = max(column.num_chunks for column in columns)
+        table = pa.Table.from_arrays([*columns, x, y], names=[""] * (len(columns) + 2))
+        return table.combine_chunks() if chunks > 1 + frame.rows / _SHORTEST_CHUNKS else table
+
+    def result(self, batch: pa.RecordBatch) -> Result:
+        """The core's columns, in the input's coordinates."""
+        fields, columns = list(batch.schema), batch.columns
+        kinds = [field.metadata[b"kind"].decode() for field in fields]
+        if self.system.unprojected:
+            from tarry.inputs.projections import from_degrees
+
+            for x in (index for index, kind in enumerate(kinds) if kind == "x"):
+                columns[x : x + 2] = from_degrees(self.system.crs, *columns[x : x + 2])
+        schema = pa.schema([field.remove_metadata() for field in fields])
+        batch = pa.RecordBatch.from_arrays(columns, schema=schema)
+        return Result(batch, kinds, self.fields.time, self.system.crs)

@@ -1,0 +1,63 @@
+"""Operators on batch frames: a shuffle by track, then the frame driver in `mapInArrow`."""
+
+from typing import Any
+
+from pyspark.sql import DataFrame, functions
+from pyspark.sql.types import StructType
+
+from tarry.errors import TarryError
+from tarry.inputs.fields import find_fields, given_field
+from tarry.operators import Call, Operator, is_spark
+from tarry.spark.judge import SchemaFrame, column, judge, result_schema
+from tarry.spark.partition import PartitionFunction
+
+_ROW_NUMBER = "__tarry_row__"
+
+
+def run_on_spark(df: DataFrame, call: Call) -> DataFrame:
+    if df.isStreaming:
+        raise TarryError("this is a streaming DataFrame: pass a batch one")
+    frame = SchemaFrame(df.schema)
+    plan = judge(frame, call, find_fields(frame, call.shared, whole=False), df)
+    schema = result_schema(plan, df.schema)
+    # A summary needs no column but its own, and the shuffle is most of the cost.
+    kept = ["*"] if plan.adds_columns else map(column, plan.fields.names())
+    numbered = df.select(*kept, functions.monotonically_increasing_id().alias(_ROW_NUMBER))
+    ids = [column(name) for name in plan.fields.ids]
+    shuffled = numbered.repartition(*ids) if ids else numbered.repartition(1)
+    function = PartitionFunction(plan, judged=True, order_field=_ROW_NUMBER, drop_order=True)
+    return shuffled.mapInArrow(function, schema)
+
+
+def arrow_function(
+    operator: Operator,
+    schema: StructType | DataFrame,
+    *,
+    order_field: str | None = None,
+    **options: Any,
+) -> tuple[PartitionFunction, StructType]:
+    """An operator as the two arguments of `mapInArrow`, for jobs that partition by themselves.
+
+    Each track must lie within one partition. Its rows may be in any order and any batches.
+
+    Args:
+        operator: A per-track operator, such as `tarry.stay`.
+        schema: The input's schema, or better the input itself. With only a schema there is no
+            sample, so each partition judges the unit of numeric times for itself unless
+            `time_unit` is set, and text times with no offset count as UTC.
+        order_field: A column that orders fixes of equal time. Without one they keep the order in
+            which they reach the partition.
+        options: The operator's own.
+
+    Returns:
+        The function, and the schema of its result.
+    """
+    df: Any = schema if is_spark(schema) else None
+    fields = schema if df is None else df.schema
+    if not isinstance(fields, StructType):
+        raise TarryError(f"expected a Spark frame or its schema, not a {type(schema).__name__}")
+    call, frame = Call.of(operator, options), SchemaFrame(fields)
+    plan = judge(frame, call, find_fields(frame, call.shared, whole=False), df)
+    order = order_field and str(given_field(frame, "order_field", order_field))
+    function = PartitionFunction(plan, judged=df is not None, order_field=order)
+    return function, result_schema(plan, fields)

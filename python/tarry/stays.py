@@ -1,0 +1,105 @@
+"""Stays: where a track kept within a small distance for a long time."""
+
+from typing import Any, Literal, TypeAlias, Unpack
+
+from tarry.operators import FrameT, operator, run
+from tarry.options import Duration, SharedOptions, choice, flag, metres, optional_span, span
+
+CenterType: TypeAlias = Literal["standard", "time-weighted", "median"]
+Until: TypeAlias = Literal["last", "next"]
+
+
+@operator
+def stay(
+    df: FrameT,
+    *,
+    dist_threshold: float = 100,
+    time_threshold: Duration = "5min",
+    center_type: CenterType = "standard",
+    until: Until = "last",
+    max_gap: Duration | None = None,
+    tolerance: Duration = 0,
+    details: bool = False,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Find where each track stayed.
+
+    A run begins at an anchor fix, and goes on while fixes are at most `dist_threshold` from it.
+    The fix that ends one run anchors the next. A run that lasts longer than `time_threshold`,
+    strictly, is a stay.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        dist_threshold: How many metres a fix may be from the anchor.
+        time_threshold: The span that a stay must exceed, such as "90s" or "5min".
+        center_type: The centre is the mean position, the mean weighted by the time to each fix's
+            successor, or the median of x and of y.
+        until: A run lasts until its last fix, or until the next one, which left. "next" suits
+            phones that fall silent while they lie still.
+        max_gap: A longer silence than this ends a run.
+        tolerance: Fixes outside are left out, and the run goes on, if the track is back at most
+            this long after its last fix inside.
+        details: Add STAY_RADIUS, STAY_LONGEST_GAP and STAY_ENDED.
+
+    Returns:
+        A frame of the same kind with a row for each stay, by track and then time: the track id,
+        STAY_CENTER_X, STAY_CENTER_Y, N, STAY_START_TIME, STAY_END_TIME and STAY_DURATION.
+
+    Example:
+        >>> import pandas as pd
+        >>> walk = pd.DataFrame({"t": [0, 200, 400, 460], "x": [0, 10, 20, 500], "y": 0})
+        >>> stay(walk, wkid="planar")[["STAY_CENTER_X", "N", "STAY_DURATION"]]
+           STAY_CENTER_X  N  STAY_DURATION
+        0           10.0  3            400
+    """
+    options = stay_rule(dist_threshold, time_threshold, until, max_gap, tolerance)
+    options["center_type"] = choice("center_type", center_type, CenterType)
+    options["details"] = flag("details", details)
+    return run("stay", df, options, shared)
+
+
+@operator
+def label_stays(
+    df: FrameT,
+    *,
+    dist_threshold: float = 100,
+    time_threshold: Duration = "5min",
+    until: Until = "last",
+    max_gap: Duration | None = None,
+    tolerance: Duration = 0,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Mark each fix with the stay that it is in.
+
+    The stays are those that `stay` finds with the same options, which are described there.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+
+    Returns:
+        Every row in its place, with STAY_INDEX: 0, 1, ... within each track, null while moving.
+
+    Example:
+        >>> import pandas as pd
+        >>> walk = pd.DataFrame({"t": [0, 200, 400, 460], "x": [0, 10, 20, 500], "y": 0})
+        >>> label_stays(walk, wkid="planar")["STAY_INDEX"].tolist()
+        [0, 0, 0, <NA>]
+    """
+    options = stay_rule(dist_threshold, time_threshold, until, max_gap, tolerance)
+    return run("label_stays", df, options, shared)
+
+
+def stay_rule(
+    dist_threshold: float,
+    time_threshold: Duration,
+    until: Until,
+    max_gap: Duration | None,
+    tolerance: Duration,
+) -> dict[str, Any]:
+    return {
+        "dist_threshold": metres("dist_threshold", dist_threshold),
+        "time_threshold": span("time_threshold", time_threshold),
+        "until": choice("until", until, Until),
+        "max_gap": optional_span("max_gap", max_gap),
+        "tolerance": span("tolerance", tolerance),
+    }

@@ -1,0 +1,52 @@
+//! Column conversions that Python needs apart from any operator.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use pyo3::prelude::*;
+use pyo3_arrow::{PyArray, PyChunkedArray, PyRecordBatch};
+
+use super::supervise::supervise;
+use crate::columns;
+use crate::error::Result;
+
+const PIECE_ROWS: usize = 1 << 16;
+
+#[pyfunction]
+pub fn parse_times(py: Python, texts: PyChunkedArray, zoned: bool) -> PyResult<Vec<PyArray>> {
+    let parsed = map_pieces(py, &texts, |texts| columns::parse_times(texts, zoned))?;
+    let zone = zoned.then_some("UTC");
+    Ok(parsed.into_iter().map(|times| export(times.with_timezone_opt(zone))).collect())
+}
+
+#[pyfunction]
+pub fn wkb_points(py: Python, shapes: PyChunkedArray) -> PyResult<Vec<(PyArray, PyArray)>> {
+    let points = map_pieces(py, &shapes, columns::wkb_points)?;
+    Ok(points.into_iter().map(|(xs, ys)| (export(xs), export(ys))).collect())
+}
+
+#[pyfunction]
+pub fn track_buckets(ids: PyRecordBatch) -> Result<PyArray> {
+    let ids: RecordBatch = ids.into_inner();
+    Ok(export(columns::track_buckets(&ids)?))
+}
+
+fn map_pieces<T: Send>(
+    py: Python,
+    column: &PyChunkedArray,
+    convert: impl Fn(&dyn Array) -> Result<T> + Sync,
+) -> PyResult<Vec<T>> {
+    let mut pieces: Vec<ArrayRef> = Vec::new();
+    for chunk in column.chunks() {
+        let starts = (0..chunk.len()).step_by(PIECE_ROWS);
+        pieces.extend(starts.map(|start| chunk.slice(start, PIECE_ROWS.min(chunk.len() - start))));
+    }
+    let rows = pieces.iter().map(Array::len).sum();
+    supervise(py, rows, None, |workers| {
+        workers.map(&pieces, |piece| workers.progress.check().and_then(|()| convert(piece)))
+    })
+}
+
+fn export(array: impl Array + 'static) -> PyArray {
+    PyArray::from_array_ref(Arc::new(array))
+}

@@ -1,0 +1,56 @@
+//! An operator that is ready to run on frames of one layout.
+
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, UInt32Array};
+use pyo3::prelude::*;
+use pyo3_arrow::{PyArray, PyDataType, PyRecordBatch, PyTable};
+use serde::de::DeserializeOwned;
+
+use super::supervise::supervise;
+use crate::columns::{InvalidRows, Layout};
+use crate::drive::frame::FrameDriver;
+use crate::error::{Error, Result};
+use crate::kernel::Kernel;
+
+#[pyclass(frozen, module = "tarry._core")]
+pub struct Job {
+    kernel: Kernel,
+    layout: Layout,
+}
+
+type Invalid = Option<([usize; 4], usize)>;
+
+#[pymethods]
+impl Job {
+    #[new]
+    fn new(kernel: &str, coordinates: &str, time_type: PyDataType, unit: &str) -> Result<Self> {
+        let layout = Layout::new(from_json(coordinates)?, time_type.into_inner(), unit)?;
+        Ok(Self { kernel: from_json(kernel)?, layout })
+    }
+
+    fn run(
+        &self,
+        py: Python,
+        fixes: PyTable,
+        report: Option<Py<PyAny>>,
+    ) -> PyResult<(PyRecordBatch, Option<PyArray>, Invalid)> {
+        let batches = fixes.batches();
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let outcome = supervise(py, rows, report, |workers| {
+            self.kernel.run(self.layout.units(), FrameDriver::new(batches, &self.layout, workers)?)
+        })?;
+        let id_rows = outcome.id_rows.map(UInt32Array::from);
+        let id_rows = id_rows.map(|rows| PyArray::from_array_ref(Arc::new(rows)));
+        Ok((outcome.columns.into(), id_rows, counts(outcome.invalid)))
+    }
+}
+
+fn counts(invalid: InvalidRows) -> Invalid {
+    let InvalidRows { no_id, no_time, no_position, off_the_map, first_row } = invalid;
+    Some(([no_id, no_time, no_position, off_the_map], first_row?))
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| Error::Input(format!("bad options: {error}")))
+}

@@ -1,0 +1,34 @@
+//! The extension module, `tarry._core`. Nothing else knows of Python.
+
+mod columns;
+mod job;
+mod supervise;
+
+use pyo3::prelude::*;
+
+use crate::error::Error;
+
+// The system allocator returns large blocks at once, and faulting them in again is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+pyo3::import_exception!(tarry.errors, TarryError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        TarryError::new_err(error.to_string())
+    }
+}
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    if cfg!(debug_assertions) {
+        let category = module.py().get_type::<pyo3::exceptions::PyRuntimeWarning>();
+        PyErr::warn(module.py(), &category, c"this is a debug build of tarry, and slow", 1)?;
+    }
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<job::Job>()?;
+    module.add_function(wrap_pyfunction!(columns::parse_times, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::wkb_points, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::track_buckets, module)?)
+}

@@ -1,0 +1,181 @@
+//! A frame's fixes, read where they lie. Only columns of another type are copied.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, RecordBatch};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_cast::cast;
+use arrow_schema::DataType;
+use fearless_simd::{Level, dispatch};
+
+use super::ids::{Ids, Key, read_ids};
+use super::layout::{Coordinates, Layout};
+use super::times::NOT_A_TIME;
+use crate::error::{Error, Result};
+use crate::space::{Point, mercator};
+use crate::track::{Fix, FixSlice, Rows, Time};
+
+/// Rows that lie together in memory. Its methods count from its own first row.
+pub struct Chunk {
+    pub rows: Range<usize>,
+    pub ids: Box<dyn Ids>,
+    /// Which rows take part, unless all do.
+    pub valid: Option<BooleanBuffer>,
+    pub(super) id_nulls: Option<NullBuffer>,
+    /// `NOT_A_TIME` where the time or the id is null.
+    times: ScalarBuffer<Time>,
+    /// NaN where null.
+    xs: ScalarBuffer<f64>,
+    ys: ScalarBuffer<f64>,
+}
+
+impl Chunk {
+    /// The columns of `batch` are the id's, if any, then time, x and y.
+    pub fn new(batch: &RecordBatch, first_row: usize, layout: &Layout) -> Result<Self> {
+        let [ids @ .., time, x, y] = batch.columns() else {
+            return Err(Error::Input("fixes need a time, an x and a y".into()));
+        };
+        let (ids, id_nulls) = read_ids(ids)?;
+        let times = layout.time.read(time)?;
+        let missing = NullBuffer::union(times.nulls(), id_nulls.as_ref());
+        let (mut xs, mut ys) = (read_coordinates(x)?, read_coordinates(y)?);
+        if layout.coordinates == Coordinates::WebMercator {
+            let points = xs.iter().zip(&ys).map(|(&x, &y)| mercator::to_degrees(Point { x, y }));
+            let (lons, lats): (Vec<_>, Vec<_>) = points.map(|point| (point.x, point.y)).unzip();
+            (xs, ys) = (lons.into(), lats.into());
+        }
+        let times = fill_nulls(times.values(), missing.as_ref(), NOT_A_TIME);
+        let limits = layout.units().space.limits();
+        let valid = dispatch!(Level::new(), _ => validity(&times, &xs, &ys, limits));
+        Ok(Self { rows: first_row..first_row + times.len(), ids, valid, id_nulls, times, xs, ys })
+    }
+
+    /// The fixes at `indices`, valid or not.
+    #[inline(always)]
+    pub fn fixes(&self, indices: Range<usize>) -> FixSlice<'_> {
+        let (first, count) = (indices.start, indices.len());
+        let rows = Rows::From((self.rows.start + first) as u64);
+        FixSlice {
+            times: &self.times[first..],
+            xs: &self.xs[first..],
+            ys: &self.ys[first..],
+            rows,
+            count,
+        }
+    }
+
+    #[inline(always)]
+    pub fn fix(&self, index: usize) -> Fix {
+        let point = Point { x: self.xs[index], y: self.ys[index] };
+        Fix { time: self.times[index], point, row: (self.rows.start + index) as u64 }
+    }
+
+    #[inline(always)]
+    pub fn is_valid(&self, index: usize) -> bool {
+        self.valid.as_ref().is_none_or(|valid| valid.value(index))
+    }
+
+    pub fn times(&self) -> &[Time] {
+        &self.times
+    }
+}
+
+#[inline(always)]
+fn validity(times: &[Time], xs: &[f64], ys: &[f64], limits: Point) -> Option<BooleanBuffer> {
+    let is_valid = |time: Time, x: f64, y: f64| {
+        (time != NOT_A_TIME) & (x.abs() <= limits.x) & (y.abs() <= limits.y)
+    };
+    let mut all_valid = true;
+    for ((&time, &x), &y) in times.iter().zip(xs).zip(ys) {
+        all_valid &= is_valid(time, x, y);
+    }
+    (!all_valid)
+        .then(|| BooleanBuffer::collect_bool(times.len(), |i| is_valid(times[i], xs[i], ys[i])))
+}
+
+fn read_coordinates(column: &dyn Array) -> Result<ScalarBuffer<f64>> {
+    let numbers = cast(column, &DataType::Float64)?;
+    Ok(fill_nulls(numbers.as_primitive::<Float64Type>().values(), numbers.nulls(), f64::NAN))
+}
+
+fn fill_nulls<T: ArrowNativeType>(
+    values: &ScalarBuffer<T>,
+    nulls: Option<&NullBuffer>,
+    filler: T,
+) -> ScalarBuffer<T> {
+    let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
+        return values.clone();
+    };
+    let mut filled = values.to_vec();
+    (!nulls.inner()).set_indices().for_each(|index| filled[index] = filler);
+    filled.into()
+}
+
+/// All the rows of a frame.
+pub struct Fixes {
+    chunks: Vec<Chunk>,
+    /// The chunk in which each page of rows begins.
+    pages: Vec<u32>,
+}
+
+const PAGE_ROWS: usize = 4096;
+
+impl Fixes {
+    /// Drivers number rows with 32 bits.
+    pub const MOST_ROWS: usize = u32::MAX as usize;
+
+    /// `chunks` follow one another from row 0, and none is empty.
+    pub fn new(chunks: Vec<Chunk>) -> Self {
+        let mut pages = Vec::new();
+        for (number, chunk) in chunks.iter().enumerate() {
+            pages.resize(chunk.rows.end.div_ceil(PAGE_ROWS), number as u32);
+        }
+        Self { chunks, pages }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.chunks.last().map_or(0, |chunk| chunk.rows.end)
+    }
+
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.chunks
+    }
+
+    /// The chunk that holds `row`, and its index there.
+    #[inline(always)]
+    pub fn locate(&self, row: usize) -> (&Chunk, usize) {
+        let mut number = self.pages[row / PAGE_ROWS] as usize;
+        while row >= self.chunks[number].rows.end {
+            number += 1;
+        }
+        (&self.chunks[number], row - self.chunks[number].rows.start)
+    }
+
+    /// `rows` in pieces of at most `size`, each as indices within one chunk.
+    #[inline]
+    pub fn blocks(
+        &self,
+        mut rows: Range<usize>,
+        size: usize,
+    ) -> impl Iterator<Item = (&Chunk, Range<usize>)> {
+        std::iter::from_fn(move || {
+            let (chunk, index) = (!rows.is_empty()).then(|| self.locate(rows.start))?;
+            let length = size.min(rows.end.min(chunk.rows.end) - rows.start);
+            rows.start += length;
+            Some((chunk, index..index + length))
+        })
+    }
+
+    pub fn key(&self, row: usize) -> Key {
+        let (chunk, index) = self.locate(row);
+        chunk.ids.key(index)
+    }
+
+    /// Bytes that sort as the id in `row` does, for ids whose keys do not.
+    pub fn id_bytes(&self, row: usize) -> &[u8] {
+        let (chunk, index) = self.locate(row);
+        chunk.ids.bytes(index)
+    }
+}

@@ -1,0 +1,41 @@
+//! Why rows took no part.
+
+use super::fixes::{Chunk, Fixes};
+use super::times::NOT_A_TIME;
+
+/// Each invalid row counts once, under the first cause that applies.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InvalidRows {
+    pub no_id: usize,
+    pub no_time: usize,
+    pub no_position: usize,
+    pub off_the_map: usize,
+    pub first_row: Option<usize>,
+}
+
+impl InvalidRows {
+    pub fn count(fixes: &Fixes) -> Self {
+        let mut invalid = Self::default();
+        for chunk in fixes.chunks() {
+            if let Some(valid) = &chunk.valid {
+                (!valid).set_indices().for_each(|index| invalid.add(chunk, index));
+            }
+        }
+        invalid
+    }
+
+    fn add(&mut self, chunk: &Chunk, index: usize) {
+        let fix = chunk.fix(index);
+        let cause = if chunk.id_nulls.as_ref().is_some_and(|nulls| nulls.is_null(index)) {
+            &mut self.no_id
+        } else if fix.time == NOT_A_TIME {
+            &mut self.no_time
+        } else if !(fix.point.x.is_finite() && fix.point.y.is_finite()) {
+            &mut self.no_position
+        } else {
+            &mut self.off_the_map
+        };
+        *cause += 1;
+        self.first_row.get_or_insert(fix.row as usize);
+    }
+}

@@ -1,0 +1,45 @@
+//! What the numbers in the columns mean.
+
+use arrow_schema::{DataType, TimeUnit};
+use serde::Deserialize;
+
+use super::times::TimeFormat;
+use crate::error::{Error, Result};
+use crate::space::Space;
+use crate::track::Units;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coordinates {
+    Degrees,
+    WebMercator,
+    Plane { metres_per_unit: f64 },
+}
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub coordinates: Coordinates,
+    pub(super) time: TimeFormat,
+}
+
+impl Layout {
+    /// `time_type` is the type that results take. A numeric one comes with its `time_unit`.
+    pub fn new(coordinates: Coordinates, time_type: DataType, time_unit: &str) -> Result<Self> {
+        let unit = match time_unit {
+            "s" => TimeUnit::Second,
+            "ms" => TimeUnit::Millisecond,
+            "us" => TimeUnit::Microsecond,
+            "ns" => TimeUnit::Nanosecond,
+            _ => return Err(Error::Input(format!("{time_unit:?} is not a unit of time"))),
+        };
+        Ok(Self { coordinates, time: TimeFormat::new(time_type, unit) })
+    }
+
+    pub fn units(&self) -> Units {
+        let space = match self.coordinates {
+            Coordinates::Degrees | Coordinates::WebMercator => Space::Sphere,
+            Coordinates::Plane { metres_per_unit } => Space::Plane { metres_per_unit },
+        };
+        Units { space, nanos_per_tick: self.time.nanos_per_tick() }
+    }
+}

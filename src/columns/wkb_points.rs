@@ -1,0 +1,38 @@
+//! Points in well-known binary.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, Float64Array};
+use arrow_cast::cast;
+use arrow_schema::DataType;
+use geo_traits::{CoordTrait, GeometryTrait, GeometryType, PointTrait};
+
+use crate::error::{Error, Result};
+
+/// The x and the y of each point: NaN for a null or an empty one.
+pub fn wkb_points(column: &dyn Array) -> Result<(Float64Array, Float64Array)> {
+    let shapes = cast(column, &DataType::BinaryView)?;
+    let (xs, ys): (Vec<f64>, Vec<f64>) = shapes
+        .as_binary_view()
+        .iter()
+        .map(|shape| {
+            Ok(shape.map(read_point).transpose()?.flatten().unwrap_or((f64::NAN, f64::NAN)))
+        })
+        .collect::<Result<_>>()?;
+    Ok((xs.into(), ys.into()))
+}
+
+fn read_point(bytes: &[u8]) -> Result<Option<(f64, f64)>> {
+    // Four coordinates and a system's code. Nothing longer is parsed, however deeply it nests.
+    const LONGEST_POINT: usize = 41;
+    if bytes.len() <= LONGEST_POINT
+        && let Ok(shape) = wkb::reader::read_wkb(bytes)
+        && let GeometryType::Point(point) = shape.as_type()
+    {
+        return Ok(point.coord().map(|coord| coord.x_y()));
+    }
+    Err(Error::Input(
+        "the geometry column holds something other than points: keep only the points, or set \
+         x_field and y_field"
+            .into(),
+    ))
+}

@@ -1,0 +1,64 @@
+//! The records that tasks have found, and their order in the result.
+
+use crate::columns::{Fixes, Key, is_whole};
+
+/// One task's records, track after track.
+pub struct Found<Record> {
+    pub records: Vec<Record>,
+    tracks: Vec<Track>,
+}
+
+struct Track {
+    key: Key,
+    id_row: u32,
+    /// Where its records end. They begin where those of the track before end.
+    end: usize,
+}
+
+impl<Record> Found<Record> {
+    pub fn new() -> Self {
+        Self { records: Vec::new(), tracks: Vec::new() }
+    }
+
+    /// The records added since the last track belong to the one in `id_row`.
+    #[inline]
+    pub fn close_track(&mut self, fixes: &Fixes, id_row: u32) {
+        if self.records.len() > self.closed() {
+            self.tracks.push(Track {
+                key: fixes.key(id_row as usize),
+                id_row,
+                end: self.records.len(),
+            });
+        }
+    }
+
+    fn closed(&self) -> usize {
+        self.tracks.last().map_or(0, |track| track.end)
+    }
+}
+
+impl<Record: Copy> Found<Record> {
+    /// All records in the order of their ids, and for each an input row that holds its id.
+    pub fn by_track(parts: &[Self], fixes: &Fixes) -> (Vec<u32>, Vec<Record>) {
+        let mut tracks = Vec::with_capacity(parts.iter().map(|part| part.tracks.len()).sum());
+        for part in parts {
+            let mut start = 0;
+            for track in &part.tracks {
+                tracks.push((track, &part.records[start..track.end]));
+                start = track.end;
+            }
+        }
+        if tracks.iter().all(|(track, _)| is_whole(track.key)) {
+            tracks.sort_unstable_by_key(|(track, _)| track.key);
+        } else {
+            tracks.sort_by_cached_key(|(track, _)| fixes.id_bytes(track.id_row as usize));
+        }
+        let count = parts.iter().map(|part| part.records.len()).sum();
+        let (mut id_rows, mut records) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for (track, own) in tracks {
+            records.extend_from_slice(own);
+            id_rows.resize(records.len(), track.id_row);
+        }
+        (id_rows, records)
+    }
+}

@@ -1,0 +1,137 @@
+//! The frame driver: all rows at once, in any order, with as little sorting as that order allows.
+//!
+//! | rows | way | module |
+//! |---|---|---|
+//! | each track's lie together | scan them where they are | `grouped` |
+//! | tracks interleave, each in time order | one pass, with a state for each track | `sweep` |
+//! | anything else | collect and sort each track | `gather` |
+//!
+//! A track that turns out not to be in order is done again by `gather`, alone.
+
+mod found;
+mod gather;
+mod grouped;
+mod shard;
+mod sort;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use arrow_array::RecordBatch;
+use crossbeam_utils::atomic::AtomicCell;
+
+use self::found::Found;
+use self::shard::Shard;
+use super::{Driver, Workers};
+use crate::columns::{Chunk, Fixes, InvalidRows, Layout, to_batch};
+use crate::error::{Error, Result};
+use crate::track::{Label, Operator, Table, Tabulate};
+
+/// The most rows in one task, so that threads share even a single array.
+const CHUNK_ROWS: usize = 1 << 16;
+
+pub struct FrameDriver<'a> {
+    fixes: Fixes,
+    layout: &'a Layout,
+    workers: Workers<'a>,
+}
+
+pub struct Outcome {
+    pub columns: RecordBatch,
+    /// For each row of a summary, an input row that holds its id. Labels match the input's rows.
+    pub id_rows: Option<Vec<u32>>,
+    pub invalid: InvalidRows,
+}
+
+impl<'a> FrameDriver<'a> {
+    /// The columns of each batch are the id's, if any, then time, x and y.
+    pub fn new(batches: &[RecordBatch], layout: &'a Layout, workers: Workers<'a>) -> Result<Self> {
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        if rows > Fixes::MOST_ROWS {
+            return Err(Error::Input(format!(
+                "{rows} rows are more than the {} that one call takes: split them by track",
+                Fixes::MOST_ROWS
+            )));
+        }
+        let mut pieces = Vec::new();
+        let mut first_row = 0;
+        for batch in batches {
+            for start in (0..batch.num_rows()).step_by(CHUNK_ROWS) {
+                let length = CHUNK_ROWS.min(batch.num_rows() - start);
+                pieces.push((batch.slice(start, length), first_row));
+                first_row += length;
+            }
+        }
+        let chunks = workers.map(&pieces, |(batch, first_row)| {
+            workers.progress.check()?;
+            Chunk::new(batch, *first_row, layout)
+        })?;
+        Ok(Self { fixes: Fixes::new(chunks), layout, workers })
+    }
+
+    /// Runs `operator` on every track, and returns what `keep` makes of its output.
+    fn run<Op: Operator, Kept: Send>(
+        &self,
+        operator: &Op,
+        keep: impl Fn(Op::Output) -> Option<Kept> + Sync,
+    ) -> Result<Vec<Found<Kept>>> {
+        let Self { fixes, workers, .. } = self;
+        let pass = Pass { operator, keep, fixes, workers };
+        match grouped::track_starts(fixes, workers) {
+            Some(starts) => pass.scan_groups(&starts),
+            None => workers.map(&Shard::split(fixes, workers.count()), |shard| pass.sweep(shard)),
+        }
+    }
+
+    fn outcome(&self, table: Table, id_rows: Option<Vec<u32>>) -> Result<Outcome> {
+        let columns = to_batch(table, self.layout)?;
+        Ok(Outcome { columns, id_rows, invalid: InvalidRows::count(&self.fixes) })
+    }
+}
+
+impl Driver for FrameDriver<'_> {
+    type Outcome = Result<Outcome>;
+
+    fn summarise<Op, Record>(self, operator: Op) -> Self::Outcome
+    where
+        Op: Operator<Output = Record> + Tabulate<Record = Record>,
+        Record: Copy + Send,
+    {
+        let (id_rows, records) = Found::by_track(&self.run(&operator, Some)?, &self.fixes);
+        self.outcome(operator.tabulate(&records), Some(id_rows))
+    }
+
+    fn label<Op, Record>(self, operator: Op) -> Self::Outcome
+    where
+        Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>,
+        Record: Copy + Default + Send,
+    {
+        let cells: Vec<AtomicCell<Record>> =
+            std::iter::repeat_with(AtomicCell::default).take(self.fixes.rows()).collect();
+        self.run(&operator, |label| {
+            cells[label.row as usize].store(label.value);
+            None::<()>
+        })?;
+        let records: Vec<Record> = cells.into_iter().map(AtomicCell::into_inner).collect();
+        self.outcome(operator.tabulate(&records), None)
+    }
+}
+
+/// One operator on its way over one frame.
+struct Pass<'a, Op, Keep> {
+    operator: &'a Op,
+    keep: Keep,
+    fixes: &'a Fixes,
+    workers: &'a Workers<'a>,
+}
+
+impl<Op: Operator, Kept, Keep: Fn(Op::Output) -> Option<Kept>> Pass<'_, Op, Keep> {
+    #[inline(always)]
+    fn emit_to(&self, records: &mut Vec<Kept>) -> impl FnMut(Op::Output) {
+        |output| {
+            if let Some(record) = (self.keep)(output) {
+                records.push(record);
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Interleaved tracks in one pass over the rows, with a state for each track.
+
+use std::cell::Cell;
+
+use fearless_simd::{Level, dispatch};
+use prefetch_index::prefetch_index;
+
+use super::shard::{Picker, Picks, Shard};
+use super::{Found, Pass};
+use crate::columns::{Chunk, Selection};
+use crate::error::Result;
+use crate::track::{Operator, Time};
+
+/// States may take this many bytes for each row: what `gather` would take instead.
+const BYTES_PER_ROW: usize = 8;
+const LEAST_BYTES: usize = 1 << 20;
+
+/// How many rows ahead to fetch a state.
+const LOOK_AHEAD: usize = 8;
+
+struct Slot<State> {
+    state: State,
+    /// The time of the latest fix, or the end of time once one came out of order.
+    latest: Time,
+    id_row: u32,
+    in_order: bool,
+}
+
+impl<Op, Kept, Keep> Pass<'_, Op, Keep>
+where
+    Op: Operator,
+    Keep: Fn(Op::Output) -> Option<Kept>,
+{
+    /// Runs a shard's tracks. It leaves to `gather` those that are out of order, and all of them
+    /// if there are too many for their states, or if much of its work is in vain.
+    pub fn sweep(&self, shard: &Shard) -> Result<Found<Kept>> {
+        let slot_bytes = size_of::<Slot<Op::State>>() + size_of::<Vec<Kept>>();
+        let most_tracks = (shard.rows * BYTES_PER_ROW).max(LEAST_BYTES) / slot_bytes;
+        let mut picker = Picker::new(shard);
+        if shard.tracks > most_tracks {
+            return self.gather(shard, picker, |_| true);
+        }
+        let mut slots: Vec<Slot<Op::State>> = Vec::with_capacity(shard.tracks);
+        let mut records: Vec<Vec<Kept>> = Vec::new();
+        let (mut swept, mut in_vain) = (0, 0);
+
+        for (chunk, indices) in self.fixes.blocks(0..self.fixes.rows(), Selection::ROWS) {
+            let picks = picker.pick(chunk, indices);
+            if picks.track_count > most_tracks || in_vain > swept / 4 {
+                drop((slots, records));
+                return self.gather(shard, picker, |_| true);
+            }
+            slots.resize_with(picks.track_count, Slot::new);
+            records.resize_with(picks.track_count, Vec::new);
+            in_vain +=
+                dispatch!(Level::new(), _ => self.feed(chunk, &picks, &mut slots, &mut records));
+            swept += picks.indices.len();
+            self.workers.progress.add(picks.indices.len())?;
+        }
+
+        let mut found = Found::new();
+        if in_vain > 0 {
+            found = self.gather(shard, picker, |track| !slots[track as usize].in_order)?;
+        }
+        for (slot, records) in slots.into_iter().zip(records).filter(|(slot, _)| slot.in_order) {
+            found.records.extend(records);
+            self.operator.finish(slot.state, &mut self.emit_to(&mut found.records));
+            found.close_track(self.fixes, slot.id_row);
+        }
+        Ok(found)
+    }
+
+    /// Pushes each picked row to its track, and returns how many were out of order.
+    #[inline(always)]
+    fn feed(
+        &self,
+        chunk: &Chunk,
+        picks: &Picks,
+        slots: &mut [Slot<Op::State>],
+        records: &mut [Vec<Kept>],
+    ) -> usize {
+        let (first_row, current) = (chunk.rows.start as u32, Cell::new(0));
+        let emit = &mut |output| self.emit_to(&mut records[current.get()])(output);
+        let fixes = chunk.fixes(0..chunk.rows.len());
+        let mut in_vain = 0;
+        for (at, (&index, &track)) in picks.indices.iter().zip(picks.tracks).enumerate() {
+            if let Some(&ahead) = picks.tracks.get(at + LOOK_AHEAD) {
+                prefetch_index(&*slots, ahead as usize);
+                prefetch_index(&*slots, ahead as usize + 1);
+            }
+            let (fix, slot) = (fixes.get(index as usize), &mut slots[track as usize]);
+            if fix.time >= slot.latest {
+                (slot.latest, slot.id_row) = (fix.time, first_row + index);
+                current.set(track as usize);
+                self.operator.push(&mut slot.state, fix, emit);
+            } else {
+                (slot.latest, slot.in_order) = (Time::MAX, false);
+                in_vain += 1;
+            }
+        }
+        in_vain
+    }
+}
+
+impl<State: Default> Slot<State> {
+    fn new() -> Self {
+        Self { state: State::default(), latest: Time::MIN, id_row: 0, in_order: true }
+    }
+}

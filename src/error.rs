@@ -1,0 +1,16 @@
+//! The one error type.
+
+use arrow_schema::ArrowError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Bad input. The message names the cause and the way out.
+    #[error("{0}")]
+    Input(String),
+    #[error(transparent)]
+    Arrow(#[from] ArrowError),
+    #[error("the call was cancelled")]
+    Cancelled,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

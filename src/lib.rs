@@ -1,0 +1,13 @@
+//! The core of tarry: operators on GPS tracks, and the drivers that run them on Arrow columns.
+//!
+//! Imports run one way: `bindings` > `kernel` > `drive` > `columns` > `track` > `space`.
+
+pub mod columns;
+pub mod drive;
+pub mod error;
+pub mod kernel;
+pub mod space;
+pub mod track;
+
+#[cfg(feature = "python")]
+mod bindings;

@@ -1,0 +1,116 @@
+//! Metres on the ground.
+
+pub mod mercator;
+mod reach;
+
+use std::ops::{Add, Div, Mul, Sub};
+
+pub use reach::{Estimate, Offset, Reach};
+use serde::{Deserialize, Serialize};
+
+/// The mean radius of the Earth, in metres.
+pub const EARTH_RADIUS: f64 = 6_371_008.8;
+
+/// Longitude and latitude in degrees, or a place on a plane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+}
+
+impl Add for Point {
+    type Output = Point;
+
+    #[inline(always)]
+    fn add(self, other: Point) -> Point {
+        Point { x: self.x + other.x, y: self.y + other.y }
+    }
+}
+
+impl Sub for Point {
+    type Output = Point;
+
+    #[inline(always)]
+    fn sub(self, other: Point) -> Point {
+        Point { x: self.x - other.x, y: self.y - other.y }
+    }
+}
+
+impl Mul<f64> for Point {
+    type Output = Point;
+
+    #[inline(always)]
+    fn mul(self, factor: f64) -> Point {
+        Point { x: self.x * factor, y: self.y * factor }
+    }
+}
+
+impl Div<f64> for Point {
+    type Output = Point;
+
+    fn div(self, divisor: f64) -> Point {
+        Point { x: self.x / divisor, y: self.y / divisor }
+    }
+}
+
+impl Point {
+    /// This point if `kept`, else zero. A product, because compilers make a choice a branch.
+    #[inline(always)]
+    pub fn only_if(self, kept: bool) -> Point {
+        static FACTORS: [f64; 2] = [0.0, 1.0];
+        self * FACTORS[usize::from(kept)]
+    }
+}
+
+/// How to measure between points.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Space {
+    Sphere,
+    Plane { metres_per_unit: f64 },
+}
+
+impl Space {
+    /// Metres from `a` to `b`: along the great circle, or the straight line.
+    pub fn distance(self, a: Point, b: Point) -> f64 {
+        let Point { x: dx, y: dy } = b - a;
+        match self {
+            Space::Plane { metres_per_unit } => dx.hypot(dy) * metres_per_unit,
+            Space::Sphere => {
+                let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
+                let parallels = a.y.to_radians().cos() * b.y.to_radians().cos();
+                let half_chord = (haversine(dy) + parallels * haversine(wrap(dx))).sqrt();
+                2.0 * EARTH_RADIUS * half_chord.min(1.0).asin()
+            }
+        }
+    }
+
+    /// The largest magnitudes that a real position has.
+    pub fn limits(self) -> Point {
+        match self {
+            Space::Sphere => Point { x: 360.0, y: 90.0 },
+            // Far past any map, yet sums and squares stay finite.
+            Space::Plane { .. } => Point { x: 1e100, y: 1e100 },
+        }
+    }
+}
+
+/// The same longitude, between -180 and 180.
+fn wrap(degrees: f64) -> f64 {
+    if degrees.abs() <= 180.0 { degrees } else { degrees - 360.0 * (degrees / 360.0).round() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn great_circles_cross_the_antimeridian_and_the_poles() {
+        let metres = |(x, y), (to_x, to_y)| {
+            Space::Sphere.distance(Point { x, y }, Point { x: to_x, y: to_y })
+        };
+        assert!((metres((179.9996, 0.0), (-179.9996, 0.0)) - 88.96).abs() < 0.01);
+        assert!((metres((0.0, 89.9996), (180.0, 89.9996)) - 88.96).abs() < 0.01);
+        assert!((metres((0.0, 80.0), (0.004, 80.0)) - 77.24).abs() < 0.01);
+        assert_eq!(metres((-10.0, 45.0), (350.0, 45.0)), 0.0);
+    }
+}

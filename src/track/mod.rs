@@ -1,0 +1,70 @@
+//! The contract of a per-track operator, and the operators.
+//!
+//! An operator is a state machine over one track's valid fixes in time order. It knows nothing of
+//! ids, Arrow, threads or lateness: those belong to the drivers, which is why they all agree.
+
+mod fix;
+pub mod stay;
+mod table;
+mod time;
+
+pub use fix::{Fix, FixSlice, Rows};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use table::{Column, Table};
+pub use time::{Span, Ticks, Time, elapsed};
+
+use crate::space::Space;
+
+/// What an operator must know to turn its options into the units of its fixes.
+#[derive(Clone, Copy, Debug)]
+pub struct Units {
+    pub space: Space,
+    pub nanos_per_tick: u64,
+}
+
+pub trait Operator: Send + Sync {
+    /// All that is remembered of one track. The default is a track not yet seen.
+    type State: Default + Clone + Send + Serialize + DeserializeOwned;
+    type Output: Send;
+
+    /// A track with fewer fixes gives no output, so a driver that sees it whole may pass it over.
+    const LEAST_FIXES: usize = 1;
+
+    /// Takes the track's next fix. An operator that looks ahead keeps it in `state` for now.
+    fn push(&self, state: &mut Self::State, fix: Fix, emit: &mut impl FnMut(Self::Output));
+
+    /// The same as pushing each of `fixes`. An operator can replace it with a faster loop.
+    fn push_all(
+        &self,
+        state: &mut Self::State,
+        fixes: FixSlice,
+        emit: &mut impl FnMut(Self::Output),
+    ) {
+        (0..fixes.count).for_each(|index| self.push(state, fixes.get(index), emit));
+    }
+
+    /// No more fixes will come at or before `now`. This may make output come sooner, never differ.
+    fn advance(&self, state: &mut Self::State, now: Time, emit: &mut impl FnMut(Self::Output));
+
+    /// The track has ended.
+    fn finish(&self, state: Self::State, emit: &mut impl FnMut(Self::Output));
+
+    /// The earliest time that output still to come can be about, among the fixes already pushed.
+    /// It holds back whatever follows: the next operator of a chain, or a sweep across tracks.
+    fn held_since(&self, state: &Self::State) -> Option<Time>;
+}
+
+/// The output of an operator that adds columns: one for each fix, in the order of the fixes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Label<T> {
+    pub row: u64,
+    pub value: T,
+}
+
+/// Names and types the columns that an operator's records make.
+pub trait Tabulate {
+    type Record;
+
+    fn tabulate(&self, records: &[Self::Record]) -> Table;
+}

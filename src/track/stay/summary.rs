@@ -1,0 +1,254 @@
+//! `stay`: one record for each stay.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::center::{CenterType, Mean, TimeWeightedMean, median};
+use super::runs::{Cursor, Run, Runs, StayRule, Watcher};
+use crate::space::{Offset, Point};
+use crate::track::{Column, Fix, FixSlice, Operator, Table, Tabulate, Ticks, Time, Units, elapsed};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StayOptions {
+    #[serde(flatten)]
+    pub rule: StayRule,
+    pub center_type: CenterType,
+    pub details: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stay {
+    pub center: Point,
+    pub fixes: u32,
+    pub start: Time,
+    pub end: Time,
+    /// Zero without `details`, as is `longest_gap`.
+    pub radius: f64,
+    pub longest_gap: Ticks,
+    pub ended: bool,
+}
+
+pub struct Stays {
+    runs: Runs,
+    center_type: CenterType,
+    details: bool,
+    needs_extras: bool,
+    /// Whether the options allow `Runs::skim_one`.
+    skims: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    cursor: Cursor,
+    tally: Tally,
+}
+
+/// What is known of the open run's fixes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Tally {
+    mean: Mean,
+    extras: Option<Box<Extras>>,
+}
+
+/// The part of a tally that default options do without.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Extras {
+    weighted: TimeWeightedMean,
+    offsets: Vec<Offset>,
+    radius: f64,
+    last: Time,
+    longest_gap: Ticks,
+}
+
+impl Stays {
+    pub fn new(options: &StayOptions, units: Units) -> Self {
+        let (runs, &StayOptions { center_type, details, .. }) =
+            (Runs::new(&options.rule, units), options);
+        let needs_extras = details || center_type != CenterType::Standard;
+        let skims = !needs_extras && runs.tolerance.is_none();
+        Self { runs, center_type, details, needs_extras, skims }
+    }
+
+    /// Out of line, and with its fix in registers, to keep the loops that call it lean.
+    #[inline(never)]
+    fn push_in_full(
+        &self,
+        state: &mut State,
+        time: Time,
+        point: Point,
+        emit: &mut impl FnMut(Stay),
+    ) {
+        let (State { cursor, tally }, fix) = (state, Fix { time, point, row: 0 });
+        self.runs.push(cursor, fix, &mut Summariser { stays: self, tally, emit });
+    }
+
+    fn begin_extras(&self, extras: &mut Extras, fix: Fix) {
+        let mut offsets = std::mem::take(&mut extras.offsets);
+        offsets.clear();
+        *extras = Extras { offsets, last: fix.time, ..Extras::default() };
+        self.weigh(extras, fix.time, Offset::default());
+    }
+
+    #[inline]
+    fn join_extras(&self, extras: &mut Extras, anchor: Point, fix: Fix, offset: Offset) {
+        self.weigh(extras, fix.time, offset);
+        if self.details {
+            extras.radius = extras.radius.max(self.runs.reach.space().distance(anchor, fix.point));
+            extras.longest_gap = extras.longest_gap.max(elapsed(extras.last, fix.time));
+            extras.last = fix.time;
+        }
+    }
+
+    fn weigh(&self, extras: &mut Extras, time: Time, offset: Offset) {
+        match self.center_type {
+            CenterType::Standard => {}
+            CenterType::TimeWeighted => extras.weighted.push(time, Some(offset)),
+            CenterType::Median => extras.offsets.push(offset),
+        }
+    }
+
+    #[inline]
+    fn summarise(&self, tally: &mut Tally, run: &Run, end: Time, left: Option<Time>) -> Stay {
+        let mut center = tally.mean.mean();
+        let (mut radius, mut longest_gap) = (0.0, 0);
+        if let Some(extras) = &mut tally.extras {
+            match self.center_type {
+                CenterType::Standard => {}
+                CenterType::TimeWeighted => {
+                    extras.weighted.push(left.unwrap_or(run.last), None);
+                    center = extras.weighted.mean().unwrap_or(center);
+                }
+                CenterType::Median => center = median(&mut extras.offsets),
+            }
+            if self.details {
+                radius = extras.radius;
+                longest_gap = extras.longest_gap.max(elapsed(run.last, end));
+            }
+        }
+        Stay {
+            center: self.runs.reach.point_at(run.anchor, center, tally.mean.eastings),
+            fixes: tally.mean.fixes,
+            start: run.start,
+            end,
+            radius,
+            longest_gap,
+            ended: left.is_some(),
+        }
+    }
+}
+
+struct Summariser<'a, F> {
+    stays: &'a Stays,
+    tally: &'a mut Tally,
+    emit: &'a mut F,
+}
+
+impl<F: FnMut(Stay)> Watcher for Summariser<'_, F> {
+    #[inline(always)]
+    fn begin(&mut self, fix: Fix) {
+        self.tally.mean.push(false, fix.point, Offset::default());
+        if self.stays.needs_extras {
+            self.stays.begin_extras(self.tally.extras.get_or_insert_default(), fix);
+        }
+    }
+
+    #[inline(always)]
+    fn join(&mut self, run: &Run, fix: Fix, offset: Offset) {
+        self.tally.mean.push(true, fix.point, offset);
+        if let Some(extras) = &mut self.tally.extras {
+            self.stays.join_extras(extras, run.anchor, fix, offset);
+        }
+    }
+
+    #[inline(always)]
+    fn join_all(&mut self, run: &Run, fixes: &FixSlice, indices: Range<usize>) {
+        // A copy can stay in registers.
+        let mut mean = self.tally.mean;
+        fixes.points(indices.clone()).for_each(|point| mean.push(true, point, point - run.anchor));
+        self.tally.mean = mean;
+        if let Some(extras) = &mut self.tally.extras {
+            for fix in indices.map(|index| fixes.get(index)) {
+                self.stays.join_extras(extras, run.anchor, fix, fix.point - run.anchor);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, _: &FixSlice, _: Range<usize>) {}
+
+    fn skip(&mut self, fix: Fix) {
+        if let Some(extras) = &mut self.tally.extras {
+            extras.weighted.push(fix.time, None);
+        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, run: &Run, left: Option<Time>) {
+        if let Some(end) = self.stays.runs.stay_end(run, left) {
+            (self.emit)(self.stays.summarise(self.tally, run, end, left));
+        }
+    }
+}
+
+impl Operator for Stays {
+    type State = State;
+    type Output = Stay;
+
+    const LEAST_FIXES: usize = 2;
+
+    #[inline(always)]
+    fn push(&self, state: &mut State, fix: Fix, emit: &mut impl FnMut(Stay)) {
+        if self.skims
+            && let Some((joins, offset)) = self.runs.skim_one(&mut state.cursor, fix)
+        {
+            state.tally.mean.push(joins, fix.point, offset);
+        } else {
+            self.push_in_full(state, fix.time, fix.point, emit);
+        }
+    }
+
+    fn push_all(&self, state: &mut State, fixes: FixSlice, emit: &mut impl FnMut(Stay)) {
+        let State { cursor, tally } = state;
+        self.runs.push_all(cursor, fixes, &mut Summariser { stays: self, tally, emit });
+    }
+
+    fn advance(&self, State { cursor, tally }: &mut State, now: Time, emit: &mut impl FnMut(Stay)) {
+        self.runs.advance(cursor, now, &mut Summariser { stays: self, tally, emit });
+    }
+
+    #[inline]
+    fn finish(&self, mut state: State, emit: &mut impl FnMut(Stay)) {
+        let State { cursor, tally } = &mut state;
+        self.runs.finish(cursor, &mut Summariser { stays: self, tally, emit });
+    }
+
+    fn held_since(&self, state: &State) -> Option<Time> {
+        state.cursor.run_start()
+    }
+}
+
+impl Tabulate for Stays {
+    type Record = Stay;
+
+    fn tabulate(&self, stays: &[Stay]) -> Table {
+        fn each<T>(stays: &[Stay], field: impl Fn(&Stay) -> T) -> Vec<T> {
+            stays.iter().map(field).collect()
+        }
+        let mut table = vec![
+            ("STAY_CENTER", Column::Points(each(stays, |stay| stay.center))),
+            ("N", Column::Counts(each(stays, |stay| stay.fixes))),
+            ("STAY_START_TIME", Column::Times(each(stays, |stay| stay.start))),
+            ("STAY_END_TIME", Column::Times(each(stays, |stay| stay.end))),
+            ("STAY_DURATION", Column::Durations(each(stays, |stay| elapsed(stay.start, stay.end)))),
+        ];
+        if self.details {
+            table.extend([
+                ("STAY_RADIUS", Column::Metres(each(stays, |stay| stay.radius))),
+                ("STAY_LONGEST_GAP", Column::Durations(each(stays, |stay| stay.longest_gap))),
+                ("STAY_ENDED", Column::Flags(each(stays, |stay| stay.ended))),
+            ]);
+        }
+        table
+    }
+}
