@@ -9,22 +9,25 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+# A quick call repeats for this long in each of its turns.
+TURN_SECONDS = 0.1
 
-def race(calls: Mapping[str, Callable[[], Any]], seconds: float = 1.0) -> dict[str, float]:
+
+def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 5) -> dict[str, float]:
     """Each call's median time. They take turns, so that a slow spell falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for call in calls.values():
         call()
-    began = time.perf_counter()
-    while min(map(len, times.values())) < 5 or time.perf_counter() - began < seconds:
-        for name, call in calls.items():
-            # Some thread pools spin for a while after their work, and would slow the next call.
-            time.sleep(0.02)
-            start = time.perf_counter()
+    for _, (name, call) in product(range(rounds), calls.items()):
+        # Some thread pools spin for a while after their work, and would slow the next call.
+        time.sleep(0.02)
+        turn_ends = time.perf_counter() + TURN_SECONDS
+        while (start := time.perf_counter()) < turn_ends:
             call()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(taken) for name, taken in times.items()}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt32Array};
+use arrow_array::{Int64Array, RecordBatch};
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyDataType, PyRecordBatch, PyTable};
 use serde::de::DeserializeOwned;
@@ -40,7 +40,7 @@ impl Job {
         let outcome = supervise(py, rows, report, |workers| {
             self.kernel.run(self.layout.units(), FrameDriver::new(batches, &self.layout, workers)?)
         })?;
-        let id_rows = outcome.id_rows.map(UInt32Array::from);
+        let id_rows = outcome.id_rows.map(Int64Array::from);
         let id_rows = id_rows.map(|rows| PyArray::from_array_ref(Arc::new(rows)));
         Ok((outcome.columns.into(), id_rows, counts(outcome.invalid)))
     }

@@ -69,13 +69,23 @@ pub trait Ids: Send + Sync {
     /// Writes the indices whose keys are in `range` to `selected`, and returns how many there are.
     fn select(&self, indices: Range<usize>, range: KeyRange, selected: &mut Selection) -> usize {
         let mut count = 0;
-        for index in indices {
-            let key = self.key(index);
-            // Without a branch: whether a row is in the range is as good as random.
+        // Without a branch: whether a row is in the range is as good as random.
+        let mut offer = |index: usize, key: Key| {
             selected.keys[count % Selection::ROWS] = key;
             selected.indices[count % Selection::ROWS] = index as u32;
             count += usize::from(key.wrapping_sub(range.first) <= range.width);
+        };
+        // Four reads, then four writes: many servers hold a read until earlier writes have a place.
+        let mut index = indices.start;
+        while index + 4 <= indices.end {
+            let keys =
+                [self.key(index), self.key(index + 1), self.key(index + 2), self.key(index + 3)];
+            for key in keys {
+                offer(index, key);
+                index += 1;
+            }
         }
+        (index..indices.end).for_each(|index| offer(index, self.key(index)));
         count
     }
 }

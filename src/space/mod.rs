@@ -5,7 +5,9 @@ mod reach;
 
 use std::ops::{Add, Div, Mul, Sub};
 
-pub use reach::{Estimate, Offset, Reach};
+use fearless_simd::f64x2;
+use fearless_simd::prelude::*;
+pub use reach::{Offset, Reach};
 use serde::{Deserialize, Serialize};
 
 /// The mean radius of the Earth, in metres.
@@ -16,6 +18,19 @@ pub const EARTH_RADIUS: f64 = 6_371_008.8;
 pub struct Point {
     pub x: f64,
     pub y: f64,
+}
+
+impl Point {
+    #[inline(always)]
+    pub fn to_lanes<S: Simd>(self, simd: S) -> f64x2<S> {
+        f64x2::load_array(simd, [self.x, self.y])
+    }
+
+    #[inline(always)]
+    pub fn from_lanes<S: Simd>(lanes: f64x2<S>) -> Point {
+        let [x, y] = lanes.to_array();
+        Point { x, y }
+    }
 }
 
 impl Add for Point {
@@ -50,15 +65,6 @@ impl Div<f64> for Point {
 
     fn div(self, divisor: f64) -> Point {
         Point { x: self.x / divisor, y: self.y / divisor }
-    }
-}
-
-impl Point {
-    /// This point if `kept`, else zero. A product, because compilers make a choice a branch.
-    #[inline(always)]
-    pub fn only_if(self, kept: bool) -> Point {
-        static FACTORS: [f64; 2] = [0.0, 1.0];
-        self * FACTORS[usize::from(kept)]
     }
 }
 

@@ -6,8 +6,8 @@
 
 use std::ops::{Add, Mul};
 
-use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x2, f64x8, mask64x2};
 
 use super::{EARTH_RADIUS, Point, Space, wrap};
 
@@ -23,6 +23,7 @@ const FARTHEST_DEGREES: f64 = 4.5;
 /// The cosine of a latitude as a cubic in its square: a minimax fit, within 0.0021% up to 89°.
 const COSINE: [f64; 4] =
     [0.999_979_296_41, -1.522_570_494_7e-4, 3.842_410_329_6e-9, -3.537_476_587_6e-14];
+const CONSTANT: [f64; 4] = [1.0, 0.0, 0.0, 0.0];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reach {
@@ -31,8 +32,8 @@ pub struct Reach {
     /// Squared flat estimates, in units of y, that settle the question.
     surely_inside: f64,
     surely_outside: [f64; 2],
-    /// The length of a unit of x in units of y, as a cubic in the square of y.
-    x_scale: [f64; 4],
+    /// The lengths of a unit of x and of y, in units of y, as cubics in the square of y.
+    scales: [[f64; 2]; 4],
     /// The largest square of y at which that holds.
     flat_within: f64,
 }
@@ -40,17 +41,17 @@ pub struct Reach {
 /// Where a point lies from an anchor, on a chart with no seam, so that offsets can be averaged.
 pub type Offset = Point;
 
-/// What is certain. If it is neither, only the exact distance can tell.
-pub struct Estimate<T> {
-    pub inside: T,
-    pub outside: T,
+/// What is certain of several points, a bit each. If it is neither, only the exact distance can tell.
+pub struct Estimates {
+    pub inside: u64,
+    pub outside: u64,
 }
 
 impl Reach {
     pub fn new(space: Space, metres: f64) -> Self {
         let (radius, error, x_scale, flat, farthest) = match space {
             Space::Plane { metres_per_unit } => {
-                (metres / metres_per_unit, 1e-9, [1.0, 0.0, 0.0, 0.0], 1e50, f64::INFINITY)
+                (metres / metres_per_unit, 1e-9, CONSTANT, 1e50, f64::INFINITY)
             }
             Space::Sphere => {
                 // Within the reach, the cosine of latitude changes by at most the angle. The
@@ -65,7 +66,7 @@ impl Reach {
             metres,
             surely_inside: radius.powi(2) * (1.0 - error),
             surely_outside: [radius.powi(2) * (1.0 + error), farthest.powi(2)],
-            x_scale,
+            scales: std::array::from_fn(|power| [x_scale[power], CONSTANT[power]]),
             // A reach of tens of kilometres is nowhere flat enough.
             flat_within: if error < 0.5 { flat * flat } else { -1.0 },
         }
@@ -75,26 +76,29 @@ impl Reach {
         self.space
     }
 
-    /// Judges a difference of coordinates, with the `y` of either end. It has no branches.
+    /// Judges eight differences of coordinates, given the `y` of either end.
     #[inline(always)]
-    pub fn estimate(&self, Offset { x: dx, y: dy }: Offset, y: f64) -> Estimate<bool> {
-        let (squared, is_flat) = (self.squared(dx, dy, y), y * y <= self.flat_within);
-        let [nearest, farthest] = self.surely_outside;
-        Estimate {
-            inside: is_flat & (squared <= self.surely_inside),
-            outside: is_flat & (squared > nearest) & (squared < farthest),
-        }
-    }
-
-    /// Eight estimates at once, a bit each.
-    #[inline(always)]
-    pub fn estimates<S: Simd>(&self, dx: f64x8<S>, dy: f64x8<S>, y: f64x8<S>) -> Estimate<u64> {
+    pub fn estimates<S: Simd>(&self, dx: f64x8<S>, dy: f64x8<S>, y: f64x8<S>) -> Estimates {
         let (squared, is_flat) = (self.squared(dx, dy, y), (y * y).simd_le(self.flat_within));
         let [nearest, farthest] = self.surely_outside;
-        Estimate {
+        Estimates {
             inside: (is_flat & squared.simd_le(self.surely_inside)).to_bitmask(),
             outside: (is_flat & squared.simd_gt(nearest) & squared.simd_lt(farthest)).to_bitmask(),
         }
+    }
+
+    /// Judges one offset, held as x and y side by side. If that settles it, returns a mask that
+    /// is true in both lanes for a point inside. No branch depends on which it is.
+    #[inline(always)]
+    pub fn estimate<S: Simd>(&self, simd: S, offset: f64x2<S>, y: f64) -> Option<mask64x2<S>> {
+        let square = f64x2::splat(simd, y * y);
+        let [a, b, c, d] = self.scales.map(|pair| f64x2::load_array(simd, pair));
+        let scaled = offset * square.mul_add(d, c).mul_add(square * square, square.mul_add(b, a));
+        let squared = scaled * scaled + (scaled * scaled).reverse();
+        let [nearest, farthest] = self.surely_outside;
+        let inside = squared.simd_le(self.surely_inside);
+        let settled = (inside | squared.simd_gt(nearest)) & squared.simd_lt(farthest);
+        (settled & square.simd_le(self.flat_within)).all_true().then_some(inside)
     }
 
     #[inline(always)]
@@ -102,7 +106,7 @@ impl Reach {
     where
         T: Copy + Add<Output = T> + Mul<Output = T> + Add<f64, Output = T> + Mul<f64, Output = T>,
     {
-        let ([a, b, c, d], square) = (self.x_scale, y * y);
+        let ([a, b, c, d], square) = (self.scales.map(|[x, _]| x), y * y);
         let east = dx * ((square * b + a) + (square * d + c) * (square * square));
         east * east + dy * dy
     }
@@ -110,11 +114,16 @@ impl Reach {
     /// The offset of `point` if it is within reach of `anchor`. The rim is inside.
     #[inline]
     pub fn offset(&self, anchor: Point, point: Point) -> Option<Offset> {
-        match self.estimate(point - anchor, point.y) {
-            Estimate { inside: true, .. } => Some(point - anchor),
-            Estimate { outside: true, .. } => None,
-            _ => self.exact_offset(anchor, point),
+        let (offset, [nearest, farthest]) = (point - anchor, self.surely_outside);
+        if point.y * point.y <= self.flat_within {
+            let squared = self.squared(offset.x, offset.y, point.y);
+            if squared <= self.surely_inside {
+                return Some(offset);
+            } else if nearest < squared && squared < farthest {
+                return None;
+            }
         }
+        self.exact_offset(anchor, point)
     }
 
     #[cold]

@@ -8,6 +8,7 @@ pub mod stay;
 mod table;
 mod time;
 
+use fearless_simd::Simd;
 pub use fix::{Fix, FixSlice, Rows};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,6 +34,19 @@ pub trait Operator: Send + Sync {
 
     /// Takes the track's next fix. An operator that looks ahead keeps it in `state` for now.
     fn push(&self, state: &mut Self::State, fix: Fix, emit: &mut impl FnMut(Self::Output));
+
+    /// `push`, when the fix before was likely another track's. An operator can replace it with a
+    /// form that has fewer branches.
+    #[inline(always)]
+    fn push_interleaved<S: Simd>(
+        &self,
+        _simd: S,
+        state: &mut Self::State,
+        fix: Fix,
+        emit: &mut impl FnMut(Self::Output),
+    ) {
+        self.push(state, fix, emit);
+    }
 
     /// The same as pushing each of `fixes`. An operator can replace it with a faster loop.
     fn push_all(

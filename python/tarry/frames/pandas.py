@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class PandasFrame(Frame):
     def __init__(self, df: pd.DataFrame) -> None:
         super().__init__()
         self.df = df
+        self._arrays: dict[Name, Any] = {}
         self.rows = len(df)
         columns = df.columns.tolist()
         self.levels: dict[Name, int] = {}
@@ -51,18 +53,21 @@ class PandasFrame(Frame):
         return pa.chunked_array([bounds[:, 0]]), pa.chunked_array([bounds[:, 1]])
 
     def _values(self, name: Name) -> Any:
-        if name in self.levels:
-            return self.df.index.get_level_values(self.levels[name]).array
-        return self.df[name].array
+        """A numpy array where pandas holds a plain one, else its extension array."""
+        if name not in self._arrays:
+            is_level = name in self.levels
+            series = self.df.index.get_level_values(self.levels[name]) if is_level else self.df[name]
+            self._arrays[name] = series.values if isinstance(series.dtype, np.dtype) else series.array
+        return self._arrays[name]
 
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
         values = self._values(name)
-        # The core knows NaT and NaN, so these need no search for nulls.
+        # The core knows NaT and NaN, so times and floats need no search for nulls.
         if isinstance(values, pd.arrays.DatetimeArray):
             return pa.array(values.view("i8")).view(pa.timestamp(values.unit, values.tz))
-        if isinstance(values, pd.arrays.NumpyExtensionArray):
-            return pa.array(np.asarray(values), from_pandas=values.dtype.kind != "f")
-        return pa.array(values, from_pandas=True)
+        if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+            return pa.array(values.view("i8")).view(pa.from_numpy_dtype(values.dtype))
+        return pa.array(values, from_pandas=not isinstance(values, np.ndarray) or values.dtype == object)
 
     def with_columns(self, result: Result) -> Any:
         return self.df.assign(**self._from_arrow(result))
@@ -80,7 +85,7 @@ class PandasFrame(Frame):
     def _take(self, name: Name, rows: Any) -> Any:
         ids = self._values(name).take(rows)
         # Bare objects would be inspected, and might become another type.
-        return pd.Series(ids, dtype=object) if ids.dtype.kind == "O" and ids.dtype.name == "object" else ids
+        return pd.Series(ids, dtype=object) if ids.dtype == object else ids
 
     def _from_arrow(self, result: Result) -> dict[Any, Any]:
         time_dtype = self._values(result.time_field).dtype
@@ -97,10 +102,19 @@ def _to_pandas(column: pa.Array, field: pa.Field, time_dtype: Any) -> Any:
         return pd.arrays.ArrowExtensionArray(column)
     if field.nullable and pa.types.is_int32(field.type):
         return pd.Int32Dtype().__from_arrow__(column)
-    values = column.to_numpy(zero_copy_only=False, writable=True)
+    values = _writable(column)
     if pa.types.is_timestamp(field.type) and field.type.tz:
         zone = getattr(time_dtype, "tz", field.type.tz)
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone).array
     if getattr(time_dtype, "na_value", None) is pd.NA and time_dtype.kind in "iuf":
         return pd.array(values, dtype=time_dtype)
     return values
+
+
+def _writable(column: pa.Array) -> Any:
+    """The column's own memory, which pyarrow would only lend. Nothing else refers to a result's."""
+    values = column.to_numpy(zero_copy_only=False)
+    if values.flags.writeable or not len(values):
+        return values.copy()
+    interface = values.__array_interface__ | {"data": (values.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=values))

@@ -39,7 +39,7 @@ impl<Record> Found<Record> {
 
 impl<Record: Copy> Found<Record> {
     /// All records in the order of their ids, and for each an input row that holds its id.
-    pub fn by_track(parts: &[Self], fixes: &Fixes) -> (Vec<u32>, Vec<Record>) {
+    pub fn by_track(parts: &[Self], fixes: &Fixes) -> (Vec<i64>, Vec<Record>) {
         let mut tracks = Vec::with_capacity(parts.iter().map(|part| part.tracks.len()).sum());
         for part in parts {
             let mut start = 0;
@@ -57,7 +57,7 @@ impl<Record: Copy> Found<Record> {
         let (mut id_rows, mut records) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (track, own) in tracks {
             records.extend_from_slice(own);
-            id_rows.resize(records.len(), track.id_row);
+            id_rows.resize(records.len(), track.id_row.into());
         }
         (id_rows, records)
     }

@@ -39,7 +39,7 @@ pub struct FrameDriver<'a> {
 pub struct Outcome {
     pub columns: RecordBatch,
     /// For each row of a summary, an input row that holds its id. Labels match the input's rows.
-    pub id_rows: Option<Vec<u32>>,
+    pub id_rows: Option<Vec<i64>>,
     pub invalid: InvalidRows,
 }
 
@@ -83,7 +83,7 @@ impl<'a> FrameDriver<'a> {
         }
     }
 
-    fn outcome(&self, table: Table, id_rows: Option<Vec<u32>>) -> Result<Outcome> {
+    fn outcome(&self, table: Table, id_rows: Option<Vec<i64>>) -> Result<Outcome> {
         let columns = to_batch(table, self.layout)?;
         Ok(Outcome { columns, id_rows, invalid: InvalidRows::count(&self.fixes) })
     }

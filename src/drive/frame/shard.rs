@@ -46,7 +46,7 @@ impl Shard {
 /// Enough rows to meet some track twice, spread so that no period in the data keeps step.
 fn scattered(rows: usize) -> impl Iterator<Item = usize> {
     const GOLDEN_RATIO: f64 = 0.618_033_988_75;
-    let strata = (2 * rows.isqrt()).min(rows);
+    let strata = (rows / 4096 + rows.isqrt()).min(rows);
     (0..strata).map(move |stratum| {
         let (start, end) = (rows * stratum / strata, rows * (stratum + 1) / strata);
         start
@@ -125,9 +125,10 @@ impl<'a> Picker<'a> {
             let halves = (key as u64, (key >> 64) as u64);
             *track = if position < dense.len() as Key {
                 let number = &mut dense[position as usize];
-                let is_new = *number == 0;
-                tracks += u32::from(is_new);
-                *number = std::hint::select_unpredictable(is_new, tracks, *number);
+                if *number == 0 {
+                    tracks += 1;
+                    *number = tracks;
+                }
                 *number - 1
             } else if let Some(&number) = self.sparse.get(&halves) {
                 number

@@ -1,4 +1,4 @@
-//! Runs one track whose fixes have been collected, in time order.
+//! Hands collected fixes to an operator, in time order and by column.
 
 use super::{Found, Pass};
 use crate::error::Result;
@@ -12,7 +12,6 @@ const PADDED_FIXES: usize = BLOCK_FIXES + 32;
 /// Buffers that one track after another reuses.
 #[derive(Default)]
 pub struct Sorter {
-    /// Plain integers sort several times faster than fixes: each holds a time above a position.
     entries: Vec<u64>,
     block: Option<Box<Block>>,
 }
@@ -40,48 +39,56 @@ where
         let Some(first) = fixes.first() else {
             return Ok(());
         };
-        let position_mask = sorter.sort(fixes);
-        let block = sorter.block.get_or_insert_with(Block::new);
         let mut state = Op::State::default();
-        for entries in sorter.entries.chunks(BLOCK_FIXES) {
-            let sorted =
-                block.fill(entries.iter().map(|entry| &fixes[(entry & position_mask) as usize]));
-            self.operator.push_all(&mut state, sorted, &mut self.emit_to(&mut found.records));
-            self.workers.progress.check()?;
-        }
+        self.sort_and_push(&mut state, fixes, sorter, &mut found.records)?;
         self.operator.finish(state, &mut self.emit_to(&mut found.records));
         found.close_track(self.fixes, first.row as u32);
         Ok(())
     }
+
+    #[inline]
+    fn sort_and_push(
+        &self,
+        state: &mut Op::State,
+        fixes: &[Fix],
+        Sorter { entries, block }: &mut Sorter,
+        records: &mut Vec<Kept>,
+    ) -> Result<()> {
+        let block = block.get_or_insert_with(Block::new);
+        let mut push = |sorted: FixSlice| {
+            self.operator.push_all(state, sorted, &mut self.emit_to(records));
+            self.workers.progress.check()
+        };
+        if fixes.is_sorted_by_key(|fix| fix.time) {
+            return fixes.chunks(BLOCK_FIXES).try_for_each(|fixes| push(block.fill(fixes.iter())));
+        }
+        let position_mask = sort(fixes, entries);
+        let fix_of = |entry: &u64| &fixes[(entry & position_mask) as usize];
+        entries
+            .chunks(BLOCK_FIXES)
+            .try_for_each(|entries| push(block.fill(entries.iter().map(fix_of))))
+    }
 }
 
-impl Sorter {
-    /// Fills `entries` with the positions of `fixes` by time, ties as they lie, under the mask
-    /// that it returns.
-    #[inline]
-    fn sort(&mut self, fixes: &[Fix]) -> u64 {
-        self.entries.clear();
-        if fixes.is_sorted_by_key(|fix| fix.time) {
-            self.entries.extend((0..fixes.len()).map(|position| position as u64));
-            return u64::MAX;
+/// Fills `entries` with the positions of `fixes` by time, ties as they lie, under the mask that it
+/// returns. Plain integers sort several times faster than fixes: each holds a time above a position.
+fn sort(fixes: &[Fix], entries: &mut Vec<u64>) -> u64 {
+    let widen = |(first, last): (Time, Time), fix: &Fix| (first.min(fix.time), last.max(fix.time));
+    let (first, last) = fixes.iter().fold((Time::MAX, Time::MIN), widen);
+    let position_mask = u64::MAX >> (fixes.len() as u64).leading_zeros();
+    let spare_bits = elapsed(first, last).leading_zeros();
+    entries.clear();
+    entries.extend(fixes.iter().enumerate().map(|(position, fix)| {
+        elapsed(first, fix.time) << spare_bits & !position_mask | position as u64
+    }));
+    entries.sort_unstable();
+    // Positions may have taken the place of the times' lowest bits.
+    if spare_bits < position_mask.count_ones() {
+        for near_ties in entries.chunk_by_mut(|a, b| a ^ b <= position_mask) {
+            near_ties.sort_by_key(|entry| fixes[(entry & position_mask) as usize].time);
         }
-        let widen =
-            |(first, last): (Time, Time), fix: &Fix| (first.min(fix.time), last.max(fix.time));
-        let (first, last) = fixes.iter().fold((Time::MAX, Time::MIN), widen);
-        let position_mask = u64::MAX >> (fixes.len() as u64).leading_zeros();
-        let spare_bits = elapsed(first, last).leading_zeros();
-        self.entries.extend(fixes.iter().enumerate().map(|(position, fix)| {
-            elapsed(first, fix.time) << spare_bits & !position_mask | position as u64
-        }));
-        self.entries.sort_unstable();
-        // Positions may have taken the place of the times' lowest bits.
-        if spare_bits < position_mask.count_ones() {
-            for near_ties in self.entries.chunk_by_mut(|a, b| a ^ b <= position_mask) {
-                near_ties.sort_by_key(|entry| fixes[(entry & position_mask) as usize].time);
-            }
-        }
-        position_mask
     }
+    position_mask
 }
 
 impl Block {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 use prefetch_index::prefetch_index;
 
 use super::shard::{Picker, Picks, Shard};
@@ -52,8 +52,7 @@ where
             }
             slots.resize_with(picks.track_count, Slot::new);
             records.resize_with(picks.track_count, Vec::new);
-            in_vain +=
-                dispatch!(Level::new(), _ => self.feed(chunk, &picks, &mut slots, &mut records));
+            in_vain += dispatch!(Level::new(), simd => self.feed(simd, chunk, &picks, &mut slots, &mut records));
             swept += picks.indices.len();
             self.workers.progress.add(picks.indices.len())?;
         }
@@ -74,6 +73,7 @@ where
     #[inline(always)]
     fn feed(
         &self,
+        simd: impl Simd,
         chunk: &Chunk,
         picks: &Picks,
         slots: &mut [Slot<Op::State>],
@@ -86,13 +86,12 @@ where
         for (at, (&index, &track)) in picks.indices.iter().zip(picks.tracks).enumerate() {
             if let Some(&ahead) = picks.tracks.get(at + LOOK_AHEAD) {
                 prefetch_index(&*slots, ahead as usize);
-                prefetch_index(&*slots, ahead as usize + 1);
             }
             let (fix, slot) = (fixes.get(index as usize), &mut slots[track as usize]);
             if fix.time >= slot.latest {
                 (slot.latest, slot.id_row) = (fix.time, first_row + index);
                 current.set(track as usize);
-                self.operator.push(&mut slot.state, fix, emit);
+                self.operator.push_interleaved(simd, &mut slot.state, fix, emit);
             } else {
                 (slot.latest, slot.in_order) = (Time::MAX, false);
                 in_vain += 1;

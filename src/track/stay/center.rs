@@ -16,19 +16,23 @@ pub enum CenterType {
 /// The plain mean of the open run.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Mean {
-    sum: Offset,
+    pub sum: Offset,
     pub fixes: u32,
     /// Whether a longitude was past 180, so that the centre's should run to 360 too.
     pub eastings: bool,
 }
 
 impl Mean {
-    /// Adds a point that `joins` the run, or starts again from one that does not.
     #[inline(always)]
-    pub fn push(&mut self, joins: bool, point: Point, offset: Offset) {
-        self.sum = (self.sum + offset).only_if(joins);
-        self.fixes = (self.fixes * u32::from(joins)).saturating_add(1);
-        self.eastings = (self.eastings & joins) | (point.x > 180.0);
+    pub fn new(anchor: Point) -> Self {
+        Self { sum: Offset::default(), fixes: 1, eastings: anchor.x > 180.0 }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, point: Point, offset: Offset) {
+        self.sum = self.sum + offset;
+        self.fixes = self.fixes.saturating_add(1);
+        self.eastings |= point.x > 180.0;
     }
 
     pub fn mean(&self) -> Offset {

@@ -95,13 +95,18 @@ impl Runs {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn end(&self, run: &Run, left: Option<Time>) -> Time {
+        match (self.until, left) {
+            (Until::Next, Some(left)) => left,
+            _ => run.last,
+        }
+    }
+
     /// When `run` ends, if that makes it a stay.
     #[inline]
     pub fn stay_end(&self, run: &Run, left: Option<Time>) -> Option<Time> {
-        let end = match (self.until, left) {
-            (Until::Next, Some(left)) => left,
-            _ => run.last,
-        };
+        let end = self.end(run, left);
         (elapsed(run.start, end) > self.time_threshold).then_some(end)
     }
 

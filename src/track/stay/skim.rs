@@ -1,14 +1,15 @@
 //! Fast ways through the fixes that the flat estimate settles, which is nearly all of them.
 //!
-//! They decide nothing of their own: whatever is in doubt goes to `Runs::push`.
+//! They decide nothing of their own: whatever is in doubt goes to `Runs::extend`.
 
 use std::hint::select_unpredictable;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8, i64x8};
+use fearless_simd::{Level, dispatch, f64x2, f64x8, i64x8};
 
+use super::center::Mean;
 use super::runs::{Cursor, Run, Runs, Until, Watcher};
-use crate::space::{Estimate, Offset, Point};
+use crate::space::Point;
 use crate::track::{Fix, FixSlice, Ticks, elapsed};
 
 const LANES: usize = 8;
@@ -17,22 +18,41 @@ const LANES: usize = 8;
 const WINDOW: usize = 2 * LANES;
 
 impl Runs {
-    /// Moves the open run on by `fix`, if no stay ends there. Returns whether the fix joined the
-    /// run, rather than began the next, and its offset. Among interleaved tracks no processor can
-    /// guess which it will be, so this takes no branch on it. It needs the tolerance to be zero.
+    /// Moves the open run and its mean on by `fix`, unless a stay ends there or there is doubt.
+    /// Among interleaved tracks no processor can guess whether a fix will join its run, so this
+    /// takes no branch on that. It needs the tolerance to be zero.
     #[inline(always)]
-    pub fn skim_one(&self, cursor: &mut Cursor, fix: Fix) -> Option<(bool, Offset)> {
-        let run = cursor.open.as_mut()?;
-        let offset = fix.point - run.anchor;
-        let Estimate { inside, outside } = self.reach.estimate(offset, fix.point.y);
-        let is_short = self.stay_end(run, Some(fix.time)).is_none();
-        if !(inside | (outside & is_short)) || elapsed(run.last, fix.time) > self.max_gap {
-            return None;
+    pub fn skim_one<S: Simd>(
+        &self,
+        simd: S,
+        cursor: &mut Cursor,
+        mean: &mut Mean,
+        fix: Fix,
+    ) -> bool {
+        let Some(run) = &mut cursor.open else {
+            return false;
+        };
+        let (point, anchor) = (fix.point.to_lanes(simd), run.anchor.to_lanes(simd));
+        let Some(inside) = self.reach.estimate(simd, point - anchor, fix.point.y) else {
+            return false;
+        };
+        let joins = inside.to_bitmask() & 1 == 1;
+        let start = select_unpredictable(joins, run.start, fix.time);
+        // How long the run that ends here lasted. With `joins` in it, this would become a branch.
+        let ended = elapsed(run.start, start.min(self.end(run, Some(fix.time))));
+        if ended > self.time_threshold || elapsed(run.last, fix.time) > self.max_gap {
+            return false;
         }
-        run.anchor = run.anchor.only_if(inside) + fix.point.only_if(!inside);
-        run.start = select_unpredictable(inside, run.start, fix.time);
-        run.last = fix.time;
-        Some((inside, offset))
+        *run =
+            Run { anchor: Point::from_lanes(inside.select(anchor, point)), start, last: fix.time };
+        let sum =
+            inside.select(mean.sum.to_lanes(simd) + (point - anchor), f64x2::splat(simd, 0.0));
+        *mean = Mean {
+            sum: Point::from_lanes(sum),
+            fixes: (mean.fixes * u32::from(joins)).saturating_add(1),
+            eastings: (mean.eastings & joins) | (fix.point.x > 180.0),
+        };
+        true
     }
 
     /// The same as pushing each of `fixes`, with the vector instructions that this processor has.

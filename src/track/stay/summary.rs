@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::center::{CenterType, Mean, TimeWeightedMean, median};
@@ -63,24 +64,17 @@ struct Extras {
 
 impl Stays {
     pub fn new(options: &StayOptions, units: Units) -> Self {
-        let (runs, &StayOptions { center_type, details, .. }) =
-            (Runs::new(&options.rule, units), options);
+        let StayOptions { center_type, details, .. } = *options;
         let needs_extras = details || center_type != CenterType::Standard;
+        let runs = Runs::new(&options.rule, units);
         let skims = !needs_extras && runs.tolerance.is_none();
         Self { runs, center_type, details, needs_extras, skims }
     }
 
-    /// Out of line, and with its fix in registers, to keep the loops that call it lean.
+    /// `push` out of line, with its fix in registers, to keep the loop that calls it lean.
     #[inline(never)]
-    fn push_in_full(
-        &self,
-        state: &mut State,
-        time: Time,
-        point: Point,
-        emit: &mut impl FnMut(Stay),
-    ) {
-        let (State { cursor, tally }, fix) = (state, Fix { time, point, row: 0 });
-        self.runs.push(cursor, fix, &mut Summariser { stays: self, tally, emit });
+    fn push_apart(&self, state: &mut State, time: Time, point: Point, emit: &mut impl FnMut(Stay)) {
+        self.push(state, Fix { time, point, row: 0 }, emit);
     }
 
     fn begin_extras(&self, extras: &mut Extras, fix: Fix) {
@@ -147,7 +141,7 @@ struct Summariser<'a, F> {
 impl<F: FnMut(Stay)> Watcher for Summariser<'_, F> {
     #[inline(always)]
     fn begin(&mut self, fix: Fix) {
-        self.tally.mean.push(false, fix.point, Offset::default());
+        self.tally.mean = Mean::new(fix.point);
         if self.stays.needs_extras {
             self.stays.begin_extras(self.tally.extras.get_or_insert_default(), fix);
         }
@@ -155,7 +149,7 @@ impl<F: FnMut(Stay)> Watcher for Summariser<'_, F> {
 
     #[inline(always)]
     fn join(&mut self, run: &Run, fix: Fix, offset: Offset) {
-        self.tally.mean.push(true, fix.point, offset);
+        self.tally.mean.push(fix.point, offset);
         if let Some(extras) = &mut self.tally.extras {
             self.stays.join_extras(extras, run.anchor, fix, offset);
         }
@@ -165,7 +159,7 @@ impl<F: FnMut(Stay)> Watcher for Summariser<'_, F> {
     fn join_all(&mut self, run: &Run, fixes: &FixSlice, indices: Range<usize>) {
         // A copy can stay in registers.
         let mut mean = self.tally.mean;
-        fixes.points(indices.clone()).for_each(|point| mean.push(true, point, point - run.anchor));
+        fixes.points(indices.clone()).for_each(|point| mean.push(point, point - run.anchor));
         self.tally.mean = mean;
         if let Some(extras) = &mut self.tally.extras {
             for fix in indices.map(|index| fixes.get(index)) {
@@ -197,14 +191,22 @@ impl Operator for Stays {
 
     const LEAST_FIXES: usize = 2;
 
+    #[inline]
+    fn push(&self, State { cursor, tally }: &mut State, fix: Fix, emit: &mut impl FnMut(Stay)) {
+        self.runs.push(cursor, fix, &mut Summariser { stays: self, tally, emit });
+    }
+
     #[inline(always)]
-    fn push(&self, state: &mut State, fix: Fix, emit: &mut impl FnMut(Stay)) {
-        if self.skims
-            && let Some((joins, offset)) = self.runs.skim_one(&mut state.cursor, fix)
+    fn push_interleaved<S: Simd>(
+        &self,
+        simd: S,
+        state: &mut State,
+        fix: Fix,
+        emit: &mut impl FnMut(Stay),
+    ) {
+        if !(self.skims && self.runs.skim_one(simd, &mut state.cursor, &mut state.tally.mean, fix))
         {
-            state.tally.mean.push(joins, fix.point, offset);
-        } else {
-            self.push_in_full(state, fix.time, fix.point, emit);
+            self.push_apart(state, fix.time, fix.point, emit);
         }
     }
 
