@@ -70,7 +70,9 @@ def describe_machine(*packages: str) -> None:
     cpuinfo = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = next((line.split(":")[1] for line in cpuinfo if "model name" in line), platform.machine())
     versions = ", ".join(f"{name} {version(name)}" for name in ("tarry", *packages))
-    print(f"{cpu.strip()}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")
+    print(
+        f"{cpu.strip()}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n"
+    )
 
 
 def header(*titles: str) -> None:

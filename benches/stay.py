@@ -41,6 +41,12 @@ def check_answers(df: pd.DataFrame) -> None:
     )
     # fastmob's stays last until the fix that left.
     ours, theirs = with_tarry(df, until="next"), with_fastmob(df)
+    # By a rounding error, it counts the odd run of exactly five minutes.
+    theirs = (
+        theirs[theirs.leaving_datetime - theirs.timestamp > pd.Timedelta("5min")]
+        if len(theirs)
+        else theirs
+    )
     agree("fastmob", len(ours), len(theirs))
     if len(ours):
         agree(

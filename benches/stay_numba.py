@@ -95,7 +95,14 @@ def _scan(starts, order, times, lons, lats, metres, ticks):
         for index in range(firsts[part], ends[part]):
             kept[filled] = index
             filled += 1
-    return whole[kept, 0], real[kept, 0], real[kept, 1], whole[kept, 1], whole[kept, 2], whole[kept, 3]
+    return (
+        whole[kept, 0],
+        real[kept, 0],
+        real[kept, 1],
+        whole[kept, 1],
+        whole[kept, 2],
+        whole[kept, 3],
+    )
 
 
 @numba.njit(cache=True, inline="always")

@@ -16,7 +16,9 @@ def wrap(df: Any) -> Frame:
         from tarry.frames.pandas import PandasFrame
 
         return PandasFrame(df)
-    if (polars := sys.modules.get("polars")) and isinstance(df, polars.DataFrame | polars.LazyFrame):
+    if (polars := sys.modules.get("polars")) and isinstance(
+        df, polars.DataFrame | polars.LazyFrame
+    ):
         from tarry.frames.polars import PolarsFrame
 
         return PolarsFrame(df)

@@ -22,6 +22,9 @@ class ArrowFrame(Frame):
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
         return self.table.column(name)
 
+    def to_table(self) -> pa.Table:
+        return pa.table(self.table)
+
     def with_columns(self, result: Result) -> Any:
         table = self.table
         for field, column in zip(result.columns.schema, result.columns.columns, strict=True):

@@ -47,7 +47,9 @@ class Frame(ABC):
                     f"column {name!r} has mixed or unusual types ({error}): convert it to one "
                     "plain type"
                 ) from error
-            self._columns[name] = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+            self._columns[name] = (
+                pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+            )
         return self._columns[name]
 
     def geometries(self) -> dict[Name, Any]:
@@ -62,6 +64,10 @@ class Frame(ABC):
 
     @abstractmethod
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray: ...
+
+    @abstractmethod
+    def to_table(self) -> pa.Table:
+        """Every column."""
 
     @abstractmethod
     def with_columns(self, result: Result) -> Any:

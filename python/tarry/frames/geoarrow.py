@@ -45,3 +45,19 @@ def points(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] |
         return None
     xs, ys = ([pa.array(piece[axis]) for piece in pieces] for axis in (0, 1))
     return pa.chunked_array(xs, pa.float64()), pa.chunked_array(ys, pa.float64())
+
+
+def with_extension_metadata(table: pa.Table, geometries: dict[str, Any]) -> pa.Table:
+    """Move what GeoParquet says of its columns to the columns, where other libraries look."""
+    for name, crs in geometries.items():
+        index = table.schema.get_field_index(name)
+        field = table.field(index)
+        if not isinstance(field.type, pa.BaseExtensionType):
+            encoding = "point" if pa.types.is_struct(field.type) else "wkb"
+            metadata = {
+                b"ARROW:extension:name": f"geoarrow.{encoding}",
+                b"ARROW:extension:metadata": json.dumps({"crs": crs} if crs else {}),
+            }
+            field = field.with_metadata(metadata | (field.metadata or {}))
+            table = table.set_column(index, field, table[index])
+    return table

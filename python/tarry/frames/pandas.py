@@ -56,8 +56,12 @@ class PandasFrame(Frame):
         """A numpy array where pandas holds a plain one, else its extension array."""
         if name not in self._arrays:
             is_level = name in self.levels
-            series = self.df.index.get_level_values(self.levels[name]) if is_level else self.df[name]
-            self._arrays[name] = series.values if isinstance(series.dtype, np.dtype) else series.array
+            series = (
+                self.df.index.get_level_values(self.levels[name]) if is_level else self.df[name]
+            )
+            self._arrays[name] = (
+                series.values if isinstance(series.dtype, np.dtype) else series.array
+            )
         return self._arrays[name]
 
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
@@ -67,7 +71,15 @@ class PandasFrame(Frame):
             return pa.array(values.view("i8")).view(pa.timestamp(values.unit, values.tz))
         if isinstance(values, np.ndarray) and values.dtype.kind == "M":
             return pa.array(values.view("i8")).view(pa.from_numpy_dtype(values.dtype))
-        return pa.array(values, from_pandas=not isinstance(values, np.ndarray) or values.dtype == object)
+        return pa.array(
+            values, from_pandas=not isinstance(values, np.ndarray) or values.dtype == object
+        )
+
+    def to_table(self) -> pa.Table:
+        df = self.df.reset_index(list(self.levels.values())) if self.levels else self.df
+        if self.geopandas:
+            return pa.table(df.to_arrow(index=False))
+        return pa.Table.from_pandas(df, preserve_index=False)
 
     def with_columns(self, result: Result) -> Any:
         return self.df.assign(**self._from_arrow(result))
@@ -91,7 +103,9 @@ class PandasFrame(Frame):
         time_dtype = self._values(result.time_field).dtype
         named = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
         return {
-            field.name: _to_pandas(column, field, time_dtype if kind in ("time", "duration") else None)
+            field.name: _to_pandas(
+                column, field, time_dtype if kind in ("time", "duration") else None
+            )
             for field, column, kind in named
         }
 

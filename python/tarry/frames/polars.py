@@ -30,6 +30,9 @@ class PolarsFrame(Frame):
             raise pa.ArrowTypeError("Python objects")
         return pa.chunked_array(series)
 
+    def to_table(self) -> pa.Table:
+        return self.df.to_arrow()
+
     def with_columns(self, result: Result) -> Any:
         return self._like_input(self.df.with_columns(_series(result)))
 

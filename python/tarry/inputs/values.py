@@ -15,7 +15,9 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
 
 
 def sample(column: pa.ChunkedArray, rows: int = SAMPLE_ROWS) -> pa.Array:
@@ -25,7 +27,9 @@ def sample(column: pa.ChunkedArray, rows: int = SAMPLE_ROWS) -> pa.Array:
     step = len(column) // places
     if len(column) > rows:
         pieces = [column.slice(place * step, rows // places) for place in range(places)]
-        found = _present(pa.chunked_array([c for piece in pieces for c in piece.chunks], column.type))
+        found = _present(
+            pa.chunked_array([c for piece in pieces for c in piece.chunks], column.type)
+        )
         if len(found):
             return found
     return _present(column)[:rows]

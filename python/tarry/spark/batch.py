@@ -6,10 +6,11 @@ from pyspark.sql import DataFrame, functions
 from pyspark.sql.types import StructType
 
 from tarry.errors import TarryError
-from tarry.inputs.fields import find_fields, given_field
+from tarry.inputs.fields import given_field
 from tarry.operators import Call, Operator, is_spark
-from tarry.spark.judge import SchemaFrame, column, judge, result_schema
+from tarry.spark.judge import judge_sample, judge_schema
 from tarry.spark.partition import PartitionFunction
+from tarry.spark.schemas import column, empty_frame, result_schema
 
 _ROW_NUMBER = "__tarry_row__"
 
@@ -17,8 +18,7 @@ _ROW_NUMBER = "__tarry_row__"
 def run_on_spark(df: DataFrame, call: Call) -> DataFrame:
     if df.isStreaming:
         raise TarryError("this is a streaming DataFrame: pass a batch one")
-    frame = SchemaFrame(df.schema)
-    plan = judge(frame, call, find_fields(frame, call.shared, whole=False), df)
+    plan = judge_sample(df, call)
     schema = result_schema(plan, df.schema)
     # A summary needs no column but its own, and the shuffle is most of the cost.
     kept = ["*"] if plan.adds_columns else map(column, plan.fields.names())
@@ -56,8 +56,8 @@ def arrow_function(
     fields = schema if df is None else df.schema
     if not isinstance(fields, StructType):
         raise TarryError(f"expected a Spark frame or its schema, not a {type(schema).__name__}")
-    call, frame = Call.of(operator, options), SchemaFrame(fields)
-    plan = judge(frame, call, find_fields(frame, call.shared, whole=False), df)
-    order = order_field and str(given_field(frame, "order_field", order_field))
+    call = Call.of(operator, options)
+    plan = judge_schema(fields, call) if df is None else judge_sample(df, call)
+    order = order_field and str(given_field(empty_frame(fields), "order_field", order_field))
     function = PartitionFunction(plan, judged=df is not None, order_field=order)
     return function, result_schema(plan, fields)

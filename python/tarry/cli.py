@@ -1,0 +1,151 @@
+"""`tarry OPERATOR INPUT...`. Each operator's flags and help come from its Python function."""
+
+import argparse
+import inspect
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+import docstring_parser
+
+import tarry
+from tarry.errors import TarryError
+from tarry.operators import OPERATORS, Call
+from tarry.options import Duration
+
+# Options of `read` that are no operator's.
+_READ_OPTIONS = ("dayfirst", "separator", "encoding")
+_METAVARS: dict[Any, str] = {float: "NUMBER", Duration: "SPAN", Duration | None: "SPAN"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = vars(_parser().parse_args(arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+            _run(options.pop("operator"), options.pop("inputs"), options.pop("output"), options)
+    except TarryError as error:
+        _say(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain again as it closes the pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, Any]) -> None:
+    from tarry.files.formats import format_of
+    from tarry.files.writing import write_delimited
+
+    reading = {option: options.pop(option) for option in _READ_OPTIONS if option in options}
+    escape = options.pop("escape")
+    if options.get("track_id_field") in ([""], ["[]"]):
+        options["track_id_field"] = []
+    reading |= {field: options.get(field) for field in ("track_id_field", "time_field")}
+    # Refuse what can be refused before a long read.
+    Call.of(OPERATORS[name], options)
+    if output is not None:
+        format_of(output)
+
+    result = OPERATORS[name](tarry.read(inputs, backend="arrow", **reading), **options)
+    if output is not None:
+        tarry.write(result, output, escape=escape)
+        return
+    import pyarrow as pa
+
+    try:
+        write_delimited(result, sys.stdout.buffer, escape=escape)
+    except pa.ArrowException as error:
+        raise TarryError(f"cannot print the result ({error}): use -o FILE.parquet") from error
+    sys.stdout.flush()
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TarryError(f"{message}; see {self.prog} --help")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="tarry", description=tarry.__doc__)
+    parser.add_argument("--version", action="version", version=f"tarry {tarry.__version__}")
+    commands = parser.add_subparsers(metavar="OPERATOR", required=True)
+    docs = {f: docstring_parser.parse(f.__doc__ or "") for f in (tarry.read, *OPERATORS.values())}
+    # An option is described once, by the first operator that has it.
+    helps = {p.arg_name: p.description for doc in reversed(docs.values()) for p in doc.params}
+
+    for name, function in OPERATORS.items():
+        doc = docs[function]
+        command = commands.add_parser(
+            name.replace("_", "-"),
+            aliases=[name] if "_" in name else [],
+            help=doc.short_description,
+            description=f"{doc.short_description} {doc.long_description or ''}",
+        )
+        command.set_defaults(operator=name)
+        command.add_argument("inputs", nargs="+", metavar="INPUT", help="text or Parquet files")
+        command.add_argument(
+            "-o", "--output", type=Path, help="a file to write instead of printing"
+        )
+        own = {p.arg_name: p.description for p in doc.params}
+        for parameter in list(inspect.signature(function).parameters.values())[1:]:
+            _add_flag(command, parameter, (helps | own)[parameter.name])
+        files = command.add_argument_group("files")
+        for option in _READ_OPTIONS:
+            _add_flag(files, inspect.signature(tarry.read).parameters[option], helps[option])
+        files.add_argument(
+            "--no-escape",
+            dest="escape",
+            action="store_false",
+            help="Write text as it is, even if a spreadsheet would run it as a formula.",
+        )
+    return parser
+
+
+def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> None:
+    hint, default = parameter.annotation, parameter.default
+    kinds = (hint,) if get_origin(hint) is Literal else get_args(hint) or (hint,)
+    settings: dict[str, Any] = {
+        "metavar": _METAVARS.get(hint, parameter.name.rpartition("_")[2].upper())
+    }
+    if bool in kinds:
+        settings = {"action": argparse.BooleanOptionalAction}
+    elif literals := [kind for kind in kinds if get_origin(kind) is Literal]:
+        settings = {"choices": get_args(literals[0])}
+    elif any(get_origin(kind) is Sequence for kind in kinds):
+        settings["action"] = "append"
+        about = f"{about} Repeat the flag for a list, and give '' for an empty one."
+    elif float in kinds or int in kinds:
+        settings["type"] = _number_or_text
+    if default is not None and bool not in kinds:
+        about = f"{about} Default: {default}."
+    about = (about or "").replace("%", "%%")
+    parser.add_argument(_flag(parameter.name), default=argparse.SUPPRESS, help=about, **settings)
+
+
+def _number_or_text(text: str) -> int | float | str:
+    numbers: tuple[Callable[[str], float], ...] = (int, float)
+    for number in numbers:
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _say(message: str) -> None:
+    """One line, with options spelt as flags. Quoted names and values stay as they are."""
+    options = {name for f in OPERATORS.values() for name in inspect.signature(f).parameters}
+    flags = {name for name in options if "_" in name} | {"wkid", "dayfirst"}
+    message = re.sub(r"(?<=set )(separator|encoding)\b", r"--\1", message)
+    message = re.sub(r"'[^']*'|[\w./-]+", lambda m: _flag(m[0]) if m[0] in flags else m[0], message)
+    print("tarry:", " ".join(message.split()), file=sys.stderr)

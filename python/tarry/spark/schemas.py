@@ -1,0 +1,63 @@
+"""Spark's types as Arrow's and back. PySpark's own converters are private, and keep changing."""
+
+import pyarrow as pa
+from pyspark.sql import Column, functions, types
+
+from tarry.frames.arrow import ArrowFrame
+from tarry.frames.base import Name
+from tarry.plan import Plan
+
+_PAIRS: list[tuple[types.DataType, pa.DataType]] = [
+    (types.BooleanType(), pa.bool_()),
+    (types.ByteType(), pa.int8()),
+    (types.ShortType(), pa.int16()),
+    (types.IntegerType(), pa.int32()),
+    (types.LongType(), pa.int64()),
+    (types.FloatType(), pa.float32()),
+    (types.DoubleType(), pa.float64()),
+    (types.StringType(), pa.string()),
+    (types.BinaryType(), pa.binary()),
+    (types.DateType(), pa.date32()),
+    (types.TimestampType(), pa.timestamp("us", "UTC")),
+    (types.TimestampNTZType(), pa.timestamp("us")),
+    (types.DayTimeIntervalType(), pa.duration("us")),
+    (types.NullType(), pa.null()),
+]
+
+
+def empty_frame(schema: types.StructType) -> ArrowFrame:
+    """A frame with no rows, in which to recognise columns."""
+    return ArrowFrame(pa.schema([(f.name, _to_arrow(f.dataType)) for f in schema]).empty_table())
+
+
+def result_schema(plan: Plan, schema: types.StructType) -> types.StructType:
+    added = {
+        field.name: types.StructField(field.name, _to_spark(field.type), field.nullable)
+        for field in plan.added_fields()
+    }
+    if plan.adds_columns:
+        kept = [added.pop(field.name, field) for field in schema]
+    else:
+        names = map(str, plan.fields.ids)
+        kept = [types.StructField(name, schema[name].dataType) for name in names]
+    return types.StructType([*kept, *added.values()])
+
+
+def column(name: Name) -> Column:
+    """A column by its exact name, dots and backticks included."""
+    return functions.col("`{}`".format(str(name).replace("`", "``")))
+
+
+def _to_arrow(kind: types.DataType) -> pa.DataType:
+    if isinstance(kind, types.DecimalType):
+        return pa.decimal128(kind.precision, kind.scale)
+    # Any other type fits no role, but may be there.
+    return next((arrow for spark, arrow in _PAIRS if type(spark) is type(kind)), pa.struct([]))
+
+
+def _to_spark(kind: pa.DataType) -> types.DataType:
+    if pa.types.is_decimal(kind):
+        return types.DecimalType(kind.precision, kind.scale)
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return types.TimestampType()
+    return next(spark for spark, arrow in _PAIRS if arrow == kind)

@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyspark.sql import functions, types
+from tracks import reordered, two_buses, wanderers
+
+import tarry
+from tarry.processors import *  # noqa: F403
+
+BDT_SCHEMA = """\
+root
+ |-- trackid: long (nullable = true)
+ |-- STAY_CENTER_X: double (nullable = false)
+ |-- STAY_CENTER_Y: double (nullable = false)
+ |-- N: integer (nullable = false)
+ |-- STAY_START_TIME: long (nullable = false)
+ |-- STAY_END_TIME: long (nullable = false)
+ |-- STAY_DURATION: long (nullable = false)
+"""
+
+
+def rows(table):
+    return sorted(pa.table(table).to_pylist(), key=repr)
+
+
+@pytest.fixture(scope="module")
+def fixes():
+    return pa.table(reordered(wanderers(3, 3000, 12), "shuffled"))
+
+
+def test_bdt_example(spark, capsys):
+    points = [(0, 0.0), (1, 3.0), (2, 4.0), (4, 5.0), (5, 6.5)]
+    df = spark.createDataFrame([(1, t, x, 0.0) for t, x in points], ["trackid", "t", "x", "y"])
+    stays = df.stay(
+        track_id_field="trackid",
+        time_field="t",
+        x_field="x",
+        y_field="y",
+        dist_threshold=2.0,
+        time_threshold=2,
+        wkid=3857,
+        center_type="standard",
+    )
+    stays.printSchema()
+    assert capsys.readouterr().out.strip() == BDT_SCHEMA.strip()
+    assert [tuple(row) for row in stays.collect()] == [(1, 4.0, 0.0, 3, 1, 4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [(tarry.stay, {"details": True, "tolerance": 60}), (tarry.label_stays, {"until": "next"})],
+)
+def test_the_same_rows_as_a_frame_with_equal_times(spark, fixes, operator, options):
+    df = spark.createDataFrame(fixes)
+    assert rows(operator(df, **options).toArrow()) == rows(operator(fixes, **options))
+
+
+def test_real_ships(spark, harbour_file):
+    df = spark.read.csv(str(harbour_file), header=True, inferSchema=True)
+    totals = df.stay().agg(functions.count("*"), functions.sum("N")).first()
+    assert tuple(totals) == (272, 6409)
+
+
+@pytest.mark.parametrize(
+    ("convert", "kind"),
+    [
+        (lambda times: times.dt.tz_localize("UTC"), "timestamp"),
+        (lambda times: times.astype(str), "timestamp_ntz"),
+        (lambda times: times.astype(str) + "+02:00", "timestamp"),
+        (lambda times: times.astype("int64") // 1000, "bigint"),
+    ],
+)
+def test_times(spark, convert, kind):
+    table = pa.table(two_buses(timestamp=lambda df: convert(df.timestamp)))
+    stays = tarry.stay(spark.createDataFrame(table))
+    assert dict(stays.dtypes)["STAY_END_TIME"] == kind
+    assert stays.orderBy("vehicle_id").toArrow().to_pylist() == tarry.stay(table).to_pylist()
+
+
+def test_odd_names_other_columns_and_invalid_rows(spark):
+    df = two_buses(lat=[50, 51, 50, 51, None, 51], tags=[["a"]] * 6, stay=1, STAY_INDEX="old")
+    df = spark.createDataFrame(pa.table(df.rename(columns={"lon": "gps.lon", "lat": "`lat"})))
+    assert type(df.stay).__name__ == "Column"
+    labelled = df.label_stays()
+    assert labelled.columns == df.columns
+    labels = labelled.orderBy("timestamp").collect()
+    assert [(row.tags, row.STAY_INDEX) for row in labels] == [(["a"], 0)] * 4 + [(["a"], None)] * 2
+    with pytest.raises(Exception, match="1 with no position"):
+        tarry.stay(df, on_invalid="raise").collect()
+
+
+def test_one_track_and_no_rows(spark):
+    df = spark.createDataFrame(pa.table(two_buses()[::2].reset_index(drop=True)))
+    assert tarry.stay(df, track_id_field=[]).count() == 1
+    assert tarry.stay(df.where("lat > 80")).count() == 0
+
+
+@pytest.mark.parametrize(
+    ("df", "message"),
+    [
+        (two_buses(lon=583_000.0), "set wkid"),
+        (two_buses().rename(columns={"vehicle_id": "id"}), "set track_id_field"),
+        (two_buses(timestamp="noon"), "not ISO 8601"),
+    ],
+)
+def test_bad_input_is_refused_on_the_driver(spark, df, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        tarry.stay(spark.createDataFrame(pa.table(df)))
+
+
+def test_arrow_function_orders_ties_by_a_field(spark, fixes):
+    numbered = fixes.append_column("seq", pa.array(range(len(fixes))))
+    df = spark.createDataFrame(numbered).orderBy(functions.desc("seq"))
+    function, schema = tarry.spark.arrow_function(tarry.stay, df.schema, order_field="seq")
+    stays = df.repartition("track_id").mapInArrow(function, schema)
+    assert rows(stays.toArrow()) == rows(tarry.stay(fixes))
+
+
+def test_arrow_function_keeps_its_promise_about_text_times(spark):
+    df = spark.createDataFrame(pa.table(two_buses(timestamp=lambda df: df.timestamp.astype(str))))
+    function, schema = tarry.spark.arrow_function(tarry.stay, df.schema)
+    starts = df.repartition(1).mapInArrow(function, schema).toArrow()["STAY_START_TIME"]
+    assert starts[1].as_py() == pd.Timestamp("2024-03-01 08:00Z")
+
+
+@pytest.mark.parametrize("operator", [tarry.stay, tarry.label_stays])
+@pytest.mark.parametrize("ids", ["track_id", []])
+def test_a_partition_too_large_for_memory_goes_through_disk(
+    fixes, operator, ids, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
+    kinds = [types.LongType()] * 2 + [types.DoubleType()] * 2
+    schema = types.StructType(list(map(types.StructField, fixes.column_names, kinds)))
+    function, _ = tarry.spark.arrow_function(operator, schema, track_id_field=ids)
+    batches = replace(function, spill_bytes=10_000)(fixes.to_batches(100))
+    first = next(batches)
+    assert list(tmp_path.glob("*/*.arrows"))
+    result = pa.Table.from_batches([first, *batches])
+    assert rows(result) == rows(operator(fixes, track_id_field=ids))
+    assert not list(tmp_path.iterdir())

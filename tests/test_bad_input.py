@@ -1,0 +1,74 @@
+"""Invalid rows and impossible options."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from tracks import two_buses
+
+import tarry
+
+CAUSES = "1 with no id, 1 with no time, 2 with no position, 1 with a position off the map"
+
+
+@pytest.fixture
+def spoilt():
+    bad = two_buses()[:5].assign(lon=0.0).astype({"vehicle_id": float})
+    bad.loc[0, "vehicle_id"], bad.loc[1, "timestamp"] = np.nan, pd.NaT
+    bad.loc[2, "lon"], bad.loc[3, "lat"], bad.loc[4, "lat"] = np.nan, np.inf, 91
+    return pd.concat([two_buses()[:2], bad, two_buses()[2:]])
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_invalid_rows_warn_once_and_take_no_part(spoilt, convert):
+    with pytest.warns(tarry.InvalidRowsWarning, match=f"5 of 11 rows.*{CAUSES}") as warnings:
+        stays = tarry.stay(convert(spoilt))
+    assert [warning.filename for warning in warnings] == [__file__]
+    assert pa.table(stays)["N"].to_pylist() == [2, 2]
+
+
+def test_invalid_rows_get_nulls(spoilt):
+    labels = tarry.label_stays(spoilt, on_invalid="ignore").STAY_INDEX
+    assert labels.fillna(-1).tolist() == [0, 0, -1, -1, -1, -1, -1, 0, 0, -1, -1]
+
+
+def test_raising_names_the_first(spoilt):
+    with pytest.raises(tarry.TarryError, match="The first is row 2,"):
+        tarry.stay(spoilt, on_invalid="raise")
+
+
+@pytest.mark.parametrize("column", ["vehicle_id", "timestamp", "lon"])
+@pytest.mark.parametrize("kind", ["object", "category", "string"])
+def test_a_column_of_nothing(column, kind):
+    kind = "object" if column == "lon" else kind
+    df = two_buses(**{column: pd.Series([None] * 6, dtype=kind)})
+    with pytest.warns(tarry.InvalidRowsWarning, match="6 of 6 rows"):
+        assert tarry.stay(df).empty
+
+
+@pytest.mark.parametrize(
+    ("option", "values"),
+    [
+        ("dist_threshold", [-1, float("nan"), float("inf"), "100m", None, True]),
+        ("time_threshold", [-1, "-5min", "5", "5 parsecs", "1M", "", None, timedelta(-1), np.nan]),
+        ("max_gap", [-1, pd.NaT, np.timedelta64("NaT")]),
+        ("tolerance", ["soon"]),
+        ("center_type", ["mean"]),
+        ("until", [None]),
+        ("details", ["no"]),
+        ("on_invalid", ["drop"]),
+        ("time_unit", ["h"]),
+    ],
+)
+def test_impossible_options(option, values):
+    for value in values:
+        with pytest.raises(tarry.TarryError, match=f"{option} must be"):
+            tarry.stay(two_buses(), **{option: value})
+
+
+def test_a_misspelt_option():
+    with pytest.raises(ValueError, match="did you mean dist_threshold"):
+        tarry.stay(two_buses(), distance_threshold=5)

@@ -1,0 +1,116 @@
+"""Which columns are taken for the id, the time and the position."""
+
+import geopandas
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import shapely
+from tracks import two_buses
+
+import tarry
+
+
+def named(*names):
+    return two_buses().set_axis(names, axis=1)
+
+
+def centres(df, **options):
+    return pytest.approx(
+        list(pa.table({"x": tarry.stay(df, **options)["STAY_CENTER_X"]})["x"].to_numpy())
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("MMSI", "BaseDateTime", "LON", "LAT"),
+        ("Track ID", "# Timestamp", "Longitude", "Latitude"),
+        ("individual-local-identifier", "t", "location-long", "location-lat"),
+        ("icao24", "gps_timestamp", "Longitude_degrees", "Latitude_degrees"),
+        ("sourceDeviceId", "recordedAt", "gpsLng", "gpsLat"),
+        ("id", "tracked_at", "x", "y"),
+    ],
+)
+def test_names_from_real_files(names):
+    assert tarry.stay(named(*names))[names[0]].tolist() == [3, 7]
+
+
+def test_whole_names_and_fitting_types_beat_decoys():
+    decoys = {"id": range(6), "trip_id": 1, "true_lon": 0.0, "time": "08:00", "start_time": 0}
+    assert centres(two_buses(**decoys)) == [11, 10.0001]
+    assert centres(named("uid", "gps_time", "x", "y").assign(time_zone="UTC")) == [11, 10.0001]
+
+
+def test_options_name_columns_in_any_case():
+    fields = {"track_id_field": "BUS", "time_field": "when", "x_field": "e", "y_field": "n"}
+    assert centres(named("bus", "When", "e", "n"), **fields) == [11, 10.0001]
+
+
+def test_the_index_can_hold_the_time_and_the_id():
+    df = two_buses()
+    assert centres(df.set_index("timestamp").rename_axis(None)) == [11, 10.0001]
+    assert tarry.stay(df.set_index(["vehicle_id", "timestamp"])).vehicle_id.tolist() == [3, 7]
+
+
+def test_one_track_is_asked_for_or_beyond_doubt():
+    bus = two_buses()[::2]
+    assert tarry.stay(bus, track_id_field=[]).columns[0] == "STAY_CENTER_X"
+    assert len(tarry.stay(tarry.label_stays(bus.drop(columns="vehicle_id")))) == 1
+
+
+def test_points_in_every_encoding():
+    df = two_buses()
+    points = shapely.points(df.pop("lon"), df.pop("lat"))
+    projected = geopandas.GeoDataFrame(df, geometry=points, crs=4326).to_crs(32632)
+    for plain in df.assign(geometry=points), df.assign(geom=shapely.to_wkb(points)):
+        assert centres(plain) == [11, 10.0001]
+    assert centres(df.assign(where=points), x_field="where") == [11, 10.0001]
+    expected = tarry.stay(projected).STAY_CENTER_X.tolist()
+    for encoding, interleaved in ("WKB", True), ("geoarrow", True), ("geoarrow", False):
+        table = pa.table(projected.to_arrow(geometry_encoding=encoding, interleaved=interleaved))
+        assert centres(table) == expected
+    assert centres(pl.DataFrame(pa.table(projected.to_arrow()))) == expected
+
+
+def test_named_columns_take_the_geometrys_system_only_if_they_are_its_numbers():
+    df = two_buses()
+    fixes = geopandas.GeoDataFrame(df, geometry=shapely.points(df.lon, df.lat), crs=4326).to_crs(
+        32632
+    )
+    fixes["e"], fixes["n"] = fixes.geometry.x, fixes.geometry.y
+    assert tarry.stay(fixes, x_field="e", y_field="n").crs == 32632
+    degrees = tarry.stay(fixes, x_field="lon", y_field="lat")
+    assert (degrees.crs, degrees.N.tolist()) == (4326, [2, 2])
+
+
+@pytest.mark.parametrize(
+    ("df", "options", "message"),
+    [
+        (named("bus", "t", "x", "y"), {}, "set track_id_field.*'bus', 't', 'x', 'y'"),
+        (named("trip_id", "t", "x", "y"), {}, "set track_id_field"),
+        (named("bus", "t", "x", "y").set_index("bus"), {}, "set track_id_field"),
+        (named("id", "t", "x", "y").assign(id=range(6)), {}, "'id' seems to number rows"),
+        (two_buses(device_id=1), {}, "track_id_field could be 'vehicle_id' or 'device_id'"),
+        (two_buses(time=0), {}, "time_field could be 'timestamp' or 'time'"),
+        (two_buses(x=0.0), {}, "x_field could be 'lon' or 'x'"),
+        (named("uid", "when", "x", "y"), {}, "recognised for time_field"),
+        (named("uid", "t", "x", "x"), {"y_field": "t"}, "several columns are named 'x'"),
+        (two_buses(), {"y_field": "north"}, "y_field is 'north', but the columns are"),
+        (two_buses(), {"y_field": "lon"}, "both be column 'lon'"),
+        (two_buses(lon="east", true_lon=1.0), {}, "'lon' holds text, not numbers"),
+        (two_buses(timestamp=True), {}, "'timestamp' holds bool"),
+        (two_buses(vehicle_id=[1, "a"] * 3), {}, "'vehicle_id' has mixed"),
+        (two_buses(vehicle_id=[[1]] * 6), {}, "'vehicle_id' holds list"),
+        (two_buses(N=1), {"track_id_field": "N"}, "rename the track id"),
+        (pd.DataFrame(), {}, "there are no columns"),
+    ],
+)
+def test_errors_say_what_to_change(df, options, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        tarry.stay(df, **options)
+
+
+def test_a_frame_with_untyped_columns_and_no_rows():
+    stays = tarry.stay(pd.DataFrame(columns=["uid", "time", "lon", "lat"]))
+    assert stays.shape == (0, 7)

@@ -1,0 +1,167 @@
+import gzip
+
+import geopandas
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from tracks import two_buses
+
+import tarry
+
+CLEAN = """\
+vehicle_id,timestamp,lon,lat
+7,2014-06-17 00:13:17,10.5,50.25
+3,2014-06-17 14:13:17,-11.125,51.5
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="fixes.csv", **options):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return tarry.read(tmp_path / name, **options)
+
+    return read
+
+
+def with_times(*times):
+    return CLEAN.replace("2014-06-17 00:13:17", times[0]).replace("2014-06-17 14:13:17", times[1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Fleet export, June 2014\n\n" + CLEAN,
+        "Positions by time,,,\n,,,\n" + CLEAN,
+        CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        CLEAN.rstrip(),
+        with_times("06/17/2014 12:13:17 AM", "6/17/2014 2:13:17 PM"),
+        with_times("17/06/2014 00:13:17", "17/06/2014 14:13:17"),
+        with_times("17.06.2014 0:13:17", "17.06.2014 14:13:17"),
+        with_times("2014/06/17 00:13:17", "2014/6/17 14:13:17"),
+        with_times("17-Jun-14 00:13:17", "17-JUN-14 14:13:17"),
+        with_times('"June 17, 2014 12:13:17 am"', '"Jun 17, 2014 2:13:17 pm"'),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
+    expected = pd.DataFrame(
+        {
+            "vehicle_id": [7, 3],
+            "timestamp": pd.to_datetime(["2014-06-17 00:13:17", "2014-06-17 14:13:17"]).as_unit(
+                "us"
+            ),
+            "lon": [10.5, -11.125],
+            "lat": [50.25, 51.5],
+        }
+    )
+    pd.testing.assert_frame_equal(read(text), expected)
+
+
+def test_dates_that_could_be_either_need_dayfirst(read):
+    text = with_times("03/04/2021 00:22", "04/04/2021 00:22")
+    with pytest.raises(tarry.TarryError, match="'03/04/2021 00:22'.*set dayfirst"):
+        read(text)
+    assert read(text, dayfirst=True).timestamp[0] == pd.Timestamp("2021-04-03 00:22")
+    assert read(text, dayfirst=False).timestamp[0] == pd.Timestamp("2021-03-04 00:22")
+    assert read(text.replace("00:22", "1:22 PM")).timestamp[0] == pd.Timestamp("2021-03-04 13:22")
+
+
+def test_offsets_and_separate_dates(read):
+    times = read(with_times("2019-01-01 08:00:00-04", "2019-01-01T12:00Z")).timestamp
+    assert times.tolist() == [pd.Timestamp("2019-01-01 12:00Z")] * 2
+    assert read("date,time,x,y\n20/03/2021,00:22,1,2\n").time[0] == pd.Timestamp("2021-03-20 00:22")
+
+
+@pytest.mark.parametrize("ids", [["007", "7"], ["3e3078", "1e5"], ["0x1F", "31"], ["9" * 25, "1"]])
+@pytest.mark.parametrize("name", ["icao24", "bus"])
+def test_ids_stay_as_written(read, name, ids):
+    text = f"{name},t\n" + "".join(f"{value},0\n" for value in reversed(ids))
+    assert read(text)[name].tolist() == ids[::-1]
+
+
+def test_long_ids_beside_a_missing_one_keep_every_digit(read):
+    assert read(f"uid,t\n{2**60 + 1},0\n,1\n").uid.tolist() == [2**60 + 1, pd.NA]
+
+
+def test_patterns_and_compression(read, tmp_path):
+    read(CLEAN, "day1.csv")
+    read(gzip.compress(CLEAN.upper().replace("\n7", "\n007").encode()), "day2.CSV.gz")
+    assert tarry.read(tmp_path / "day*").vehicle_id.tolist() == ["7", "3", "007", "3"]
+    assert isinstance(read(CLEAN, backend="polars"), pl.DataFrame)
+    assert isinstance(read(CLEAN, backend="arrow"), pa.Table)
+
+
+def test_files_with_no_id_are_not_merged(read, tmp_path):
+    read("t,x,y\n0,1,1\n", "a.csv")
+    read("t,x,y\n400,1,1\n", "b.csv")
+    assert tarry.stay(tarry.read(tmp_path / "*.csv")).empty
+
+
+@pytest.mark.parametrize("text", ["uid,time,lon,lat\n", "uid,time,lon,lat"])
+def test_a_header_alone_has_no_stays(read, text):
+    assert tarry.stay(read(text)).shape == (0, 7)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (CLEAN[:-15], "cut.csv", "has 4 columns, but 2 in the row '3,2014"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut.csv.gz", "Check that the file is whole"),
+        (b"PAR1\0\0", "cut.parquet", "Check that the file is whole"),
+        ("", "empty.csv", "no header row"),
+        (CLEAN.partition("\n")[2], "bare.csv", "no header row"),
+        (CLEAN.encode("utf-16"), "wide.csv", "set encoding"),
+        (CLEAN, "fixes.xlsx", "shows no known format"),
+        (with_times("17/06/2014 00:13", "06/17/2014 00:13"), "mixed.csv", "impossible time"),
+    ],
+)
+def test_files_that_are_refused(read, content, name, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        read(content, name)
+
+
+def test_another_encoding(read):
+    assert read("uid,t\nZürich,0\n".encode("cp1252"), encoding="cp1252").uid[0] == "Zürich"
+    assert read(CLEAN.encode("utf-16"), encoding="utf-16").equals(read(CLEAN))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.zst", "a.parquet"])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_what_is_written_reads_back(tmp_path, name, convert):
+    df = two_buses(vehicle_id=["=1+1", "'@a", "007", 'a,"b"\n', "-5", "'-5"][::-1])
+    df["vehicle_id"] = df.vehicle_id.str.replace("\n", "\nc")
+    tarry.write(convert(df), tmp_path / name)
+    pd.testing.assert_frame_equal(tarry.read(tmp_path / name), df)
+
+
+def test_text_cannot_become_a_formula(tmp_path):
+    df = pd.DataFrame({"=h": pd.Categorical(["=1+1", "-5", "@x"]), "d": pd.Timedelta("1.5s")})
+    tarry.write(df, tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == '"\'=h","d"\n"\'=1+1",1.5\n"-5",1.5\n"\'@x",1.5\n'
+    tarry.write(df, tmp_path / "a.csv", escape=False)
+    assert "'" not in (tmp_path / "a.csv").read_text()
+
+
+def test_geometry_keeps_its_system_in_parquet_and_is_text_in_csv(tmp_path):
+    df = two_buses()
+    points = geopandas.points_from_xy(df.pop("lon"), df.pop("lat"), crs=4326).to_crs(32632)
+    fixes = geopandas.GeoDataFrame(df, geometry=points)
+    tarry.write(fixes, tmp_path / "a.parquet")
+    assert tarry.read(tmp_path / "a.parquet").crs == 32632
+    for backend in "arrow", "polars":
+        assert len(tarry.stay(tarry.read(tmp_path / "a.parquet", backend=backend))) == 2
+    tarry.write(fixes, tmp_path / "a.csv")
+    assert tarry.read(tmp_path / "a.csv").geometry[0] == points[0].wkt
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a.csv").write_text("old")
+    with pytest.raises(tarry.TarryError, match="cannot write"):
+        tarry.write(pa.table({"nested": [[1]]}), tmp_path / "a.csv")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.csv", "old")]

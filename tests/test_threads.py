@@ -1,0 +1,74 @@
+"""Threads, forks, progress and Ctrl-C."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Timer
+
+import numpy as np
+import pandas as pd
+import pytest
+from tracks import reordered, wanderers
+
+import tarry
+from tarry import progress
+
+
+@pytest.fixture(scope="module")
+def large():
+    return wanderers(1, 200_000, 50)
+
+
+def slow_call(rows):
+    """Each fix of a moving track is tried against all those within the tolerance."""
+    df = pd.DataFrame({"t": np.arange(rows), "x": np.arange(rows) * 200.0, "y": 0.0})
+    tarry.stay(df, wkid="planar", tolerance=20_000)
+
+
+@pytest.mark.parametrize("order", ["grouped", "feed", "shuffled"])
+def test_the_number_of_threads_changes_no_bit(large, order, monkeypatch):
+    df = reordered(large.drop_duplicates(["track_id", "t"]), order)
+    expected = tarry.stay(df.sort_values(["track_id", "t"]))
+    for threads in "1", "2", "7":
+        monkeypatch.setenv("TARRY_THREADS", threads)
+        pd.testing.assert_frame_equal(tarry.stay(df), expected, check_exact=True)
+
+
+def test_an_impossible_thread_limit(large, monkeypatch):
+    monkeypatch.setenv("TARRY_THREADS", "0")
+    with pytest.raises(tarry.TarryError, match="TARRY_THREADS"):
+        tarry.stay(large)
+
+
+def test_calls_from_many_threads(large):
+    with ThreadPoolExecutor(6) as threads:
+        results = list(threads.map(tarry.stay, [large] * 12))
+    assert all(result.equals(tarry.stay(large)) for result in results)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
+def test_a_forked_child_has_threads_of_its_own(large):
+    expected = tarry.stay(large)
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply_async(tarry.stay, [large]).get(timeout=60).equals(expected)
+
+
+def test_ctrl_c_stops_a_call_that_would_take_minutes(large):
+    # The timer can only run if the call releases the GIL.
+    Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    began = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        slow_call(3_000_000)
+    assert time.monotonic() - began < 30
+    assert len(tarry.stay(large))
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_progress_shows_only_to_a_person(watched, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
+    slow_call(30_000)
+    assert ("rows/s" in capsys.readouterr().err) == watched
