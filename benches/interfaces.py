@@ -9,11 +9,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 import pyarrow as pa
+import tarry
 from fleet import fleet
 from harness import agree, describe_machine, header, race, row
 from pyproj import Transformer
-
-import tarry
 
 
 def milliseconds(seconds: dict[str, float]) -> list[str]:

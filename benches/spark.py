@@ -8,11 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
+import tarry
 from fleet import fleet
 from harness import agree, describe_machine, header, race, row
 from pyspark.sql import DataFrame, SparkSession
-
-import tarry
 
 
 def do_nothing(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import stay_numba
+import tarry
 from fastmob.preprocessing import stay_locations
 from fleet import ID_KINDS, ORDERS, fleet
 from harness import agree, describe_machine, header, peak_megabytes, race, ratio, row
-
-import tarry
 
 
 def with_tarry(df: pd.DataFrame, **options: str) -> pd.DataFrame:

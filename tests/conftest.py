@@ -2,7 +2,6 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
-
 import tarry
 
 

@@ -7,9 +7,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from tracks import two_buses
-
 import tarry
+from tracks import two_buses
 
 CAUSES = "1 with no id, 1 with no time, 2 with no position, 1 with a position off the map"
 

@@ -4,11 +4,10 @@ import sys
 
 import pandas as pd
 import pytest
-from tracks import two_buses
-
 import tarry
 from tarry.cli import main
 from tarry.operators import OPERATORS
+from tracks import two_buses
 
 
 @pytest.fixture

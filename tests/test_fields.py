@@ -6,9 +6,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import shapely
-from tracks import two_buses
-
 import tarry
+from tracks import two_buses
 
 
 def named(*names):

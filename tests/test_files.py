@@ -5,9 +5,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from tracks import two_buses
-
 import tarry
+from tracks import two_buses
 
 CLEAN = """\
 vehicle_id,timestamp,lon,lat

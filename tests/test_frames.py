@@ -13,9 +13,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import shapely
-from tracks import two_buses, wanderers
-
 import tarry
+from tracks import two_buses, wanderers
 
 KINDS = {
     "polars": (pl.from_pandas, pl.DataFrame),

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tarry
 from pyproj import Geod, Transformer
 from reference.stays import haversine
 from tracks import spans, track
-
-import tarry
 
 
 @pytest.mark.parametrize("center_type", ["standard", "time-weighted", "median"])

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tarry
 from reference import stays as reference
 from tracks import reordered, spans, track, wanderers
-
-import tarry
 
 COLUMNS = [
     "STAY_CENTER_X",

@@ -11,10 +11,9 @@ from threading import Timer
 import numpy as np
 import pandas as pd
 import pytest
-from tracks import reordered, wanderers
-
 import tarry
 from tarry import progress
+from tracks import reordered, wanderers
 
 
 @pytest.fixture(scope="module")

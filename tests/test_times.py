@@ -5,9 +5,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from tracks import spans
-
 import tarry
+from tracks import spans
 
 EPOCH = 1_700_000_000
 

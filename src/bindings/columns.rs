@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyChunkedArray, PyRecordBatch};
@@ -26,9 +28,21 @@ pub fn wkb_points(py: Python, shapes: PyChunkedArray) -> PyResult<Vec<(PyArray, 
 }
 
 #[pyfunction]
-pub fn track_buckets(ids: PyRecordBatch) -> Result<PyArray> {
+pub fn track_hashes(ids: PyRecordBatch) -> Result<PyArray> {
     let ids: RecordBatch = ids.into_inner();
-    Ok(export(columns::track_buckets(&ids)?))
+    Ok(export(columns::track_hashes(&ids)?))
+}
+
+/// pyarrow's own `take` first joins all the chunks, and refuses views.
+#[pyfunction]
+pub fn take(column: PyChunkedArray, rows: PyArray) -> Result<PyArray> {
+    let (chunks, field) = column.into_inner();
+    let taken = columns::take(
+        &chunks,
+        field.data_type(),
+        rows.array().as_primitive::<Int64Type>().values(),
+    )?;
+    Ok(PyArray::new(taken, field))
 }
 
 fn map_pieces<T: Send>(

@@ -29,6 +29,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<job::Job>()?;
     module.add_function(wrap_pyfunction!(columns::parse_times, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::take, module)?)?;
     module.add_function(wrap_pyfunction!(columns::wkb_points, module)?)?;
-    module.add_function(wrap_pyfunction!(columns::track_buckets, module)?)
+    module.add_function(wrap_pyfunction!(columns::track_hashes, module)?)
 }

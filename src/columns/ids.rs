@@ -9,7 +9,7 @@ use arrow_array::types::{
 };
 use arrow_array::{
     Array, ArrayRef, GenericByteArray, GenericByteViewArray, PrimitiveArray, RecordBatch,
-    UInt8Array, downcast_dictionary_array, downcast_integer_array,
+    UInt32Array, downcast_dictionary_array, downcast_integer_array,
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_cast::cast;
@@ -127,11 +127,11 @@ pub fn read_ids(columns: &[ArrayRef]) -> Result<(Box<dyn Ids>, Option<NullBuffer
     Ok((ids, nulls))
 }
 
-/// A byte for each row that is the same throughout a track, and spreads tracks evenly.
-pub fn track_buckets(ids: &RecordBatch) -> Result<UInt8Array> {
+/// A hash for each row that is the same throughout a track, and spreads tracks evenly.
+pub fn track_hashes(ids: &RecordBatch) -> Result<UInt32Array> {
     let (keys, _) = read_ids(ids.columns())?;
-    let bucket = |index| xxh3_64(&keys.key(index).to_le_bytes()) as u8;
-    Ok(UInt8Array::from_iter_values((0..ids.num_rows()).map(bucket)))
+    let hash = |index| xxh3_64(&keys.key(index).to_le_bytes()) as u32;
+    Ok(UInt32Array::from_iter_values((0..ids.num_rows()).map(hash)))
 }
 
 /// Whole numbers with gaps reach us from pandas as floats with NaN.

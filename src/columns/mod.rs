@@ -6,13 +6,15 @@ mod invalid;
 mod iso_time;
 mod layout;
 mod output;
+mod take;
 mod times;
 mod wkb_points;
 
 pub use fixes::{Chunk, Fixes};
-pub use ids::{Ids, Key, KeyRange, Selection, is_whole, track_buckets};
+pub use ids::{Ids, Key, KeyRange, Selection, is_whole, track_hashes};
 pub use invalid::InvalidRows;
 pub use iso_time::parse_times;
 pub use layout::{Coordinates, Layout};
 pub use output::to_batch;
+pub use take::take;
 pub use wkb_points::wkb_points;

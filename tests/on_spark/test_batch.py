@@ -3,11 +3,10 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow as pa
 import pytest
-from pyspark.sql import functions, types
-from tracks import reordered, two_buses, wanderers
-
 import tarry
+from pyspark.sql import functions, types
 from tarry.processors import *  # noqa: F403
+from tracks import reordered, two_buses, wanderers
 
 BDT_SCHEMA = """\
 root

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tarry import _core
 from tarry.frames.base import Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries
 
@@ -42,8 +43,7 @@ class ArrowFrame(Frame):
 
 
 def take(column: pa.ChunkedArray, rows: pa.Array) -> pa.Array:
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    if column.type in plain:
-        # pyarrow cannot take from views.
-        return take(column.cast(plain[column.type]), rows).cast(column.type)
-    return column.take(rows).combine_chunks()
+    # pyarrow keeps a dictionary whole, with its order and its unused values.
+    if pa.types.is_dictionary(column.type):
+        return column.take(rows).combine_chunks()
+    return pa.array(_core.take(column, rows))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from tarry.errors import TarryError
@@ -11,22 +11,17 @@ from tarry.operators import Call, Operator, is_spark
 from tarry.spark.judge import judge_sample, judge_schema
 from tarry.spark.partition import PartitionFunction
 from tarry.spark.schemas import column, empty_frame, result_schema
-
-_ROW_NUMBER = "__tarry_row__"
+from tarry.spark.shuffle import ROW_NUMBER, shuffle
 
 
 def run_on_spark(df: DataFrame, call: Call) -> DataFrame:
     if df.isStreaming:
         raise TarryError("this is a streaming DataFrame: pass a batch one")
     plan = judge_sample(df, call)
-    schema = result_schema(plan, df.schema)
-    # A summary needs no column but its own, and the shuffle is most of the cost.
-    kept = ["*"] if plan.adds_columns else map(column, plan.fields.names())
-    numbered = df.select(*kept, functions.monotonically_increasing_id().alias(_ROW_NUMBER))
-    ids = [column(name) for name in plan.fields.ids]
-    shuffled = numbered.repartition(*ids) if ids else numbered.repartition(1)
-    function = PartitionFunction(plan, judged=True, order_field=_ROW_NUMBER, drop_order=True)
-    return shuffled.mapInArrow(function, schema)
+    # A summary needs no columns but its own, and moving them is most of the cost.
+    needed = df if plan.adds_columns else df.select(*map(column, plan.fields.names()))
+    function = PartitionFunction(plan, judged=True, order_field=ROW_NUMBER)
+    return shuffle(needed, plan.fields.ids).mapInArrow(function, result_schema(plan, df.schema))
 
 
 def arrow_function(

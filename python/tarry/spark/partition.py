@@ -1,25 +1,18 @@
-"""What runs in a Spark task. It needs no sort in Spark, and takes a partition of any size."""
+"""What runs in a Spark task: the frame driver, on a partition of whole tracks in any order."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import TaskContext
 
-from tarry import _core
 from tarry.frames.arrow import ArrowFrame
-from tarry.frames.base import Name
 from tarry.plan import Plan
+from tarry.spark.shuffle import ROW_NUMBER, unpack
+from tarry.spark.spill import whole_tracks
 
-# A larger partition goes to disk, and is worked on a few tracks at a time.
-SPILL_BYTES = 256 << 20
-_SPILL_FILES = 64
 _BATCH_ROWS = 10_000
 
 
@@ -28,23 +21,19 @@ class PartitionFunction:
     plan: Plan
     # Whether the plan was made from values, not just from a schema.
     judged: bool
-    order_field: str | None = None
-    drop_order: bool = False
-    spill_bytes: int = SPILL_BYTES
+    # ROW_NUMBER means that the rows come in parcels.
+    order_field: str | None
+    # A larger partition goes to disk, and is worked on a few tracks at a time.
+    spill_bytes: int = 256 << 20
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        if task := TaskContext.get():
-            os.environ.setdefault("TARRY_THREADS", str(max(int(task.cpus()), 1)))
-        for table in whole_tracks(iter(batches), self.plan.fields.ids, self.spill_bytes):
-            yield from self._run(self._in_order(table)).to_batches(_BATCH_ROWS)
-
-    def _in_order(self, table: pa.Table) -> pa.Table:
-        if self.order_field is None:
-            return table
-        order = table[self.order_field]
-        if not pc.all(pc.less_equal(order[:-1], order[1:]), skip_nulls=False).as_py():
-            table = table.take(pc.sort_indices(order))
-        return table.drop_columns(self.order_field) if self.drop_order else table
+        limit_threads()
+        is_packed = self.order_field == ROW_NUMBER
+        rows = unpack(batches) if is_packed else batches
+        for table in whole_tracks(rows, self.plan.fields.ids, self.spill_bytes):
+            table = _in_order(table, self.order_field) if self.order_field else table
+            table = table.drop_columns(ROW_NUMBER) if is_packed else table
+            yield from self._run(table).to_batches(_BATCH_ROWS)
 
     def _run(self, table: pa.Table) -> pa.Table:
         frame = ArrowFrame(table)
@@ -58,47 +47,15 @@ class PartitionFunction:
         return result
 
 
-def whole_tracks(
-    batches: Iterator[pa.RecordBatch], ids: Sequence[Name], spill_bytes: int
-) -> Iterator[pa.Table]:
-    """Tables that together hold every row, each with all the rows of its tracks, in order."""
-    groups = _groups(batches, spill_bytes)
-    first, second = next(groups, None), next(groups, None)
-    if first is None or second is None:
-        yield from [] if first is None else [first]
-        return
-    folder = os.environ.get("SPARK_LOCAL_DIRS", "").partition(",")[0] or None
-    with TemporaryDirectory(prefix="tarry-", dir=folder, ignore_cleanup_errors=True) as spill:
-        groups = chain([first, second], groups)
-        del first, second
-        for path in _spill(groups, ids, Path(spill)):
-            # Mapped, so that even one vast track need not fit in memory.
-            with pa.memory_map(str(path)) as file:
-                yield pa.ipc.open_stream(file).read_all()
+def limit_threads() -> None:
+    if task := TaskContext.get():
+        os.environ.setdefault("TARRY_THREADS", str(max(int(task.cpus()), 1)))
 
 
-def _groups(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for batch in batches:
-        if held and size + batch.nbytes > most_bytes:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-        held.append(batch)
-        size += batch.nbytes
-    if held:
-        yield pa.Table.from_batches(held)
-
-
-def _spill(tables: Iterable[pa.Table], ids: Sequence[Name], folder: Path) -> list[Path]:
-    writers: dict[Path, pa.RecordBatchStreamWriter] = {}
-    with ExitStack() as files:
-        for table in tables:
-            buckets = [pa.array(_core.track_buckets(b)) for b in table.select(ids).to_batches()]
-            numbers = pc.bit_wise_and(pa.chunked_array(buckets, pa.uint8()), _SPILL_FILES - 1)
-            for number in numbers.unique():
-                path = folder / f"{number}.arrows"
-                if path not in writers:
-                    file = files.enter_context(pa.OSFile(str(path), "wb"))
-                    writers[path] = files.enter_context(pa.ipc.new_stream(file, table.schema))
-                writers[path].write_table(table.filter(pc.equal(numbers, number)).combine_chunks())
-    return list(writers)
+def _in_order(table: pa.Table, field: str) -> pa.Table:
+    # It is often enough for whole batches to change places.
+    batches = table.to_batches()
+    by_first = pc.sort_indices(pa.concat_arrays([batch[field][:1] for batch in batches]))
+    moved = pa.Table.from_batches([batches[index] for index in by_first.to_pylist()])
+    is_rising = pc.all(pc.less(moved[field][:-1], moved[field][1:]), skip_nulls=False).as_py()
+    return moved if is_rising else table.sort_by(field)
