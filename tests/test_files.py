@@ -64,7 +64,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
 
 def test_dates_that_could_be_either_need_dayfirst(read):
     text = with_times("03/04/2021 00:22", "04/04/2021 00:22")
-    with pytest.raises(tarry.TarryError, match="'03/04/2021 00:22'.*set dayfirst"):
+    with pytest.raises(tarry.TarryError, match=r"'03/04/2021 00:22'.*set dayfirst"):
         read(text)
     assert read(text, dayfirst=True).timestamp[0] == pd.Timestamp("2021-04-03 00:22")
     assert read(text, dayfirst=False).timestamp[0] == pd.Timestamp("2021-03-04 00:22")

@@ -75,8 +75,19 @@ def test_times_at_the_ends_of_the_range():
 
 @pytest.mark.parametrize(
     "span",
-    [90, 90.0, np.int64(90), "90s", "1.5min", "1 min 30 s", "0.025H", timedelta(seconds=90)]
-    + [pd.Timedelta("90s"), np.timedelta64(90, "s"), np.timedelta64(90 * 10**9, "ns")],
+    [
+        90,
+        90.0,
+        np.int64(90),
+        "90s",
+        "1.5min",
+        "1 min 30 s",
+        "0.025H",
+        timedelta(seconds=90),
+        pd.Timedelta("90s"),
+        np.timedelta64(90, "s"),
+        np.timedelta64(90 * 10**9, "ns"),
+    ],
 )
 def test_spellings_of_a_span(span):
     assert tarry.stay(parked([0, 90]), time_threshold=span).empty

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(_parser().parse_args(arguments))
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
             _run(options.pop("operator"), options.pop("inputs"), options.pop("output"), options)
     except TarryError as error:
         _say(f"error: {error}")

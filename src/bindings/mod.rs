@@ -1,5 +1,7 @@
 //! The extension module, `tarry._core`. Nothing else knows of Python.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod columns;
 mod job;
 mod supervise;
@@ -7,10 +9,6 @@ mod supervise;
 use pyo3::prelude::*;
 
 use crate::error::Error;
-
-// The system allocator returns large blocks at once, and faulting them in again is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pyo3::import_exception!(tarry.errors, TarryError);
 

@@ -8,6 +8,8 @@ pub mod stay;
 mod table;
 mod time;
 
+use std::borrow::Borrow;
+
 use fearless_simd::Simd;
 pub use fix::{Fix, FixSlice, Rows};
 use serde::Serialize;
@@ -80,5 +82,5 @@ pub struct Label<T> {
 pub trait Tabulate {
     type Record;
 
-    fn tabulate(&self, records: &[Self::Record]) -> Table;
+    fn tabulate(&self, records: &[impl Borrow<Self::Record>]) -> Table;
 }

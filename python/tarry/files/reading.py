@@ -15,7 +15,7 @@ from tarry.files.dates import parse_time_columns
 from tarry.files.delimited import read_delimited
 from tarry.files.formats import format_of
 from tarry.frames.geoarrow import declared_geometries, with_extension_metadata
-from tarry.inputs.names import mentioning, plain
+from tarry.inputs.names import Role, mentioning, plain
 from tarry.options import choice
 
 Backend: TypeAlias = Literal["pandas", "polars", "arrow"]
@@ -92,7 +92,7 @@ def _concatenate(tables: list[pa.Table], files: list[Path]) -> pa.Table:
             for name in table.column_names
         ]
         tables[index] = table = table.rename_columns(names)
-        roles = ("time", "x", "y", "geometry")
+        roles: tuple[Role, ...] = ("time", "x", "y", "geometry")
         if not mentioning("track", names) and all(
             any(mentioning(r, [n]) for r in roles) for n in names
         ):

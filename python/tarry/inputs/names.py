@@ -8,18 +8,15 @@ from typing import Literal, TypeAlias
 Role: TypeAlias = Literal["track", "time", "x", "y", "geometry"]
 
 # Without letter case and punctuation.
-_NAMES: dict[Role, frozenset[str]] = {
-    "track": frozenset(
-        ["trackid", "vehicleid", "deviceid", "userid", "uid", "mmsi", "icao24"]
-        + ["trajectoryid", "trajid", "individuallocalidentifier"]
-    ),
-    "time": frozenset(
-        ["timestamp", "time", "t", "datetime", "basedatetime", "trackedat", "recordedat"]
-    ),
-    "x": frozenset(["longitude", "lon", "lng", "long", "locationlong", "x"]),
-    "y": frozenset(["latitude", "lat", "locationlat", "y"]),
-    "geometry": frozenset(["geometry", "geom", "wkbgeometry", "point"]),
+_SPELLINGS: dict[Role, str] = {
+    "track": "trackid vehicleid deviceid userid uid mmsi icao24 trajectoryid trajid "
+    "individuallocalidentifier",
+    "time": "timestamp time t datetime basedatetime trackedat recordedat",
+    "x": "longitude lon lng long locationlong x",
+    "y": "latitude lat locationlat y",
+    "geometry": "geometry geom wkbgeometry point",
 }
+_NAMES = {role: frozenset(names.split()) for role, names in _SPELLINGS.items()}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]+")
 _MOST_WORDS = 3
 

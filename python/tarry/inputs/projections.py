@@ -62,7 +62,7 @@ def _judge_by_definition(name: str | int) -> tuple[CRS, System]:
     if area := crs.area_of_use:
         east = area.east if area.east > area.west else area.east + 360
         grid = np.meshgrid(np.linspace(area.west, east, 7), np.linspace(area.south, area.north, 7))
-        points = _transformer(crs).transform(*map(np.ravel, grid), direction="INVERSE")
+        points = _transformer(crs).transform(grid[0].ravel(), grid[1].ravel(), direction="INVERSE")
         if _distorts(crs, *points):
             return crs, System.degrees(crs, unprojected=True)
     return crs, System.plane(crs, unit)

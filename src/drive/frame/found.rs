@@ -35,11 +35,9 @@ impl<Record> Found<Record> {
     fn closed(&self) -> usize {
         self.tracks.last().map_or(0, |track| track.end)
     }
-}
 
-impl<Record: Copy> Found<Record> {
     /// All records in the order of their ids, and for each an input row that holds its id.
-    pub fn by_track(parts: &[Self], fixes: &Fixes) -> (Vec<i64>, Vec<Record>) {
+    pub fn by_track<'a>(parts: &'a [Self], fixes: &Fixes) -> (Vec<i64>, Vec<&'a Record>) {
         let mut tracks = Vec::with_capacity(parts.iter().map(|part| part.tracks.len()).sum());
         for part in parts {
             let mut start = 0;
@@ -56,7 +54,7 @@ impl<Record: Copy> Found<Record> {
         let count = parts.iter().map(|part| part.records.len()).sum();
         let (mut id_rows, mut records) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (track, own) in tracks {
-            records.extend_from_slice(own);
+            records.extend(own);
             id_rows.resize(records.len(), track.id_row.into());
         }
         (id_rows, records)

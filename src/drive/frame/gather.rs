@@ -12,7 +12,7 @@ use crate::columns::Selection;
 use crate::error::Result;
 use crate::track::{Fix, Operator};
 
-const ROUNDS: usize = 4;
+const ROUNDS: usize = 6;
 
 /// How many rows ahead to fetch.
 const LOOK_AHEAD: usize = 24;

@@ -97,7 +97,8 @@ impl Driver for FrameDriver<'_> {
         Op: Operator<Output = Record> + Tabulate<Record = Record>,
         Record: Copy + Send,
     {
-        let (id_rows, records) = Found::by_track(&self.run(&operator, Some)?, &self.fixes);
+        let found = self.run(&operator, Some)?;
+        let (id_rows, records) = Found::by_track(&found, &self.fixes);
         self.outcome(operator.tabulate(&records), Some(id_rows))
     }
 

@@ -88,11 +88,12 @@ fn each_track_gets_its_valid_fixes_in_time_order() {
         let workers = Workers { pool: random.bool().then_some(&pool), progress: &progress };
         let batches = batches(&rows, [700, usize::MAX][random.usize(..2)]);
         let driver = FrameDriver::new(&batches, &layout, workers).unwrap();
-        let (id_rows, found) = Found::by_track(&driver.run(&Echo, Some).unwrap(), &driver.fixes);
+        let parts = driver.run(&Echo, Some).unwrap();
+        let (id_rows, found) = Found::by_track(&parts, &driver.fixes);
 
-        assert!(found == expected, "seed {seed}");
+        assert!(found.iter().copied().eq(&expected), "seed {seed}");
         let id = |row: u64| rows[row as usize].0;
-        assert!(id_rows.iter().zip(found).all(|(&a, b)| id(a as u64) == id(b)), "seed {seed}");
+        assert!(id_rows.iter().zip(found).all(|(&a, &b)| id(a as u64) == id(b)), "seed {seed}");
         assert_eq!(InvalidRows::count(&driver.fixes).no_position, rows.len() - expected.len());
         assert!(progress.rows() >= expected.len(), "seed {seed}");
     }

@@ -1,5 +1,6 @@
 //! `label_stays`: each fix with the number of its stay.
 
+use std::borrow::Borrow;
 use std::num::NonZeroU32;
 use std::ops::Range;
 
@@ -130,8 +131,11 @@ impl Operator for LabelStays {
 impl Tabulate for LabelStays {
     type Record = Ordinal;
 
-    fn tabulate(&self, ordinals: &[Ordinal]) -> Table {
+    fn tabulate(&self, ordinals: &[impl Borrow<Ordinal>]) -> Table {
         let index = |ordinal: &Ordinal| ordinal.map_or(0, NonZeroU32::get) as i32 - 1;
-        vec![("STAY_INDEX", Column::Indices(ordinals.iter().map(index).collect()))]
+        vec![(
+            "STAY_INDEX",
+            Column::Indices(ordinals.iter().map(Borrow::borrow).map(index).collect()),
+        )]
     }
 }

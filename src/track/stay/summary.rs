@@ -1,5 +1,6 @@
 //! `stay`: one record for each stay.
 
+use std::borrow::Borrow;
 use std::ops::Range;
 
 use fearless_simd::Simd;
@@ -233,9 +234,9 @@ impl Operator for Stays {
 impl Tabulate for Stays {
     type Record = Stay;
 
-    fn tabulate(&self, stays: &[Stay]) -> Table {
-        fn each<T>(stays: &[Stay], field: impl Fn(&Stay) -> T) -> Vec<T> {
-            stays.iter().map(field).collect()
+    fn tabulate(&self, stays: &[impl Borrow<Stay>]) -> Table {
+        fn each<T>(stays: &[impl Borrow<Stay>], field: impl Fn(&Stay) -> T) -> Vec<T> {
+            stays.iter().map(|stay| field(stay.borrow())).collect()
         }
         let mut table = vec![
             ("STAY_CENTER", Column::Points(each(stays, |stay| stay.center))),
