@@ -97,7 +97,7 @@ def test_named_columns_take_the_geometrys_system_only_if_they_are_its_numbers():
         (named("uid", "t", "x", "x"), {"y_field": "t"}, "several columns are named 'x'"),
         (two_buses(), {"y_field": "north"}, "y_field is 'north', but the columns are"),
         (two_buses(), {"y_field": "lon"}, "both be column 'lon'"),
-        (two_buses(lon="east", true_lon=1.0), {}, "'lon' holds text, not numbers"),
+        (two_buses(lon="east", true_lon=1.0), {}, "'lon' holds text such as 'east', not numbers"),
         (two_buses(timestamp=True), {}, "'timestamp' holds bool"),
         (two_buses(vehicle_id=[1, "a"] * 3), {}, "'vehicle_id' has mixed"),
         (two_buses(vehicle_id=[[1]] * 6), {}, "'vehicle_id' holds list"),

@@ -40,6 +40,7 @@ def with_times(*times):
         "Positions by time,,,\n,,,\n" + CLEAN,
         CLEAN.replace("\n", "\n\n,,,\n  \n"),
         CLEAN.rstrip(),
+        CLEAN.replace("7,2014", "7.0,2014"),
         with_times("06/17/2014 12:13:17 AM", "6/17/2014 2:13:17 PM"),
         with_times("17/06/2014 00:13:17", "17/06/2014 14:13:17"),
         with_times("17.06.2014 0:13:17", "17.06.2014 14:13:17"),

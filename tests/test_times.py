@@ -99,6 +99,8 @@ def test_spellings_of_a_span(span):
     [
         (["2024-03-01 08:00", "01/03/2024 08:06"], '"01/03/2024 08:06" is not ISO 8601'),
         (["2024-03-01 08:00Z", "2024-03-01 08:06"], "has no UTC offset, unlike the others"),
+        ([44012.00123, 44012.01456], "a spreadsheet's count of days"),
+        ([20240301080000, 20240301080600], "the digits of a date"),
         (np.array([-100, 100], "int8"), "cast it to int64"),
     ],
 )

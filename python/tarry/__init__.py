@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tarry._core import __version__
-from tarry.errors import InvalidRowsWarning, TarryError
+from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
 from tarry.stays import label_stays, stay
 
 if TYPE_CHECKING:
     from tarry import spark as spark
     from tarry.files import read, write
+    from tarry.stream import Stream
 
 __all__ = [
     "InvalidRowsWarning",
+    "LateRowsWarning",
+    "Stream",
     "TarryError",
     "__version__",
     "label_stays",
@@ -22,7 +25,7 @@ __all__ = [
 ]
 
 # These bring in pyarrow, so they load on first use.
-_LAZY = {"read": "tarry.files", "write": "tarry.files"}
+_LAZY = {"Stream": "tarry.stream", "read": "tarry.files", "write": "tarry.files"}
 
 if not TYPE_CHECKING:
 

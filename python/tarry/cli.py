@@ -14,7 +14,7 @@ import docstring_parser
 
 import tarry
 from tarry.errors import TarryError
-from tarry.operators import OPERATORS, Call
+from tarry.operators import OPERATORS, call_of
 from tarry.options import Duration
 
 # Options of `read` that are no operator's.
@@ -49,7 +49,7 @@ def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, A
         options["track_id_field"] = []
     reading |= {field: options.get(field) for field in ("track_id_field", "time_field")}
     # Refuse what can be refused before a long read.
-    Call.of(OPERATORS[name], options)
+    call_of(OPERATORS[name], options)
     if output is not None:
         format_of(output)
 

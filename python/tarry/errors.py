@@ -15,6 +15,10 @@ class InvalidRowsWarning(UserWarning):
     """Some rows have no id, time or position, and took no part."""
 
 
+class LateRowsWarning(UserWarning):
+    """Some rows reached a stream too late to take part. `Stream.late` hands them back."""
+
+
 def warn(warning: Warning) -> None:
     """Warn at the caller's own line, however deep in tarry this is."""
     package, level = str(Path(__file__).parent), 1

@@ -15,8 +15,8 @@ TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 OnInvalid: TypeAlias = Literal["warn", "raise", "ignore"]
 
 
-class SharedOptions(TypedDict, total=False):
-    """The options of every operator.
+class InputOptions(TypedDict, total=False):
+    """How every operator reads its input.
 
     Args:
         track_id_field: The column that tells tracks apart, or a list of them. An empty list
@@ -39,7 +39,20 @@ class SharedOptions(TypedDict, total=False):
     on_invalid: OnInvalid
 
 
-SHARED_DEFAULTS: dict[str, Any] = dict.fromkeys(SharedOptions.__annotations__) | {
+class StreamOptions(TypedDict, total=False):
+    """`Stream`'s own, which an operator takes too when its frame is a Spark stream."""
+
+    lateness: Duration
+    history: Duration | None
+    forget_after: Duration | None
+    drop_duplicates: bool
+
+
+class SharedOptions(InputOptions, StreamOptions, total=False):
+    pass
+
+
+INPUT_DEFAULTS: dict[str, Any] = dict.fromkeys(InputOptions.__annotations__) | {
     "on_invalid": "warn"
 }
 

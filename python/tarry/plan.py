@@ -1,23 +1,26 @@
 """A call together with all that is judged from a frame, so that it is judged only once."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
 from tarry import _core
+from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Result
 from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, judge_times
-from tarry.operators import Call
 from tarry.progress import progress
 
 # Shorter chunks cost more to hand over one by one than to join.
 _SHORTEST_CHUNKS = 1024
 _NO_FIXES = pa.table({})
+
+CHANGE = pa.field("CHANGE", pa.int8(), nullable=False)
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,8 @@ class Plan:
         times = judge_times(column, fields.time, unit, call.bare_spans())
         return Plan(call, fields, times, judge_system(frame, fields.position, call.shared["wkid"]))
 
-    def apply(self, frame: Frame, *, check_degrees: bool = True) -> Any:
-        """The result, as a frame of the same kind."""
+    def apply(self, frame: Frame, *, check_degrees: bool = True, changes: bool = False) -> Any:
+        """The result, as a frame of the same kind. With `changes`, as a stream's with history."""
         with progress(self.call.name, frame.rows) as report:
             columns, id_rows, counts = self.job().run(self.fixes(frame), report)
         if counts is not None:
@@ -44,15 +47,32 @@ class Plan:
                 invalid.check_degrees(frame, self.fields)
             invalid.report(frame, self.fields, self.call.shared["on_invalid"])
         result = self.result(pa.record_batch(columns))
+        if changes:
+            added = result.columns.append_column(
+                CHANGE, pa.repeat(pa.scalar(1, CHANGE.type), len(result.columns))
+            )
+            result = replace(result, columns=added, kinds=[*result.kinds, "other"])
         if id_rows is None:
             return frame.with_columns(result)
-        for name in set(self.fields.ids) & set(result.columns.schema.names):
+        self.check_id_names(result.columns.schema.names)
+        rows = pa.array(id_rows)
+        return frame.summary({name: frame.take(name, rows) for name in self.fields.ids}, result)
+
+    def count_valid(self, frame: Frame) -> int:
+        """It refuses coordinates that cannot be degrees, as `apply` does."""
+        if (counts := self.job().count_invalid(self.fixes(frame))) is None:
+            return frame.rows
+        if self.system.takes_degrees:
+            InvalidRows(*counts).check_degrees(frame, self.fields)
+        return frame.rows - sum(counts[0])
+
+    def check_id_names(self, added: Iterable[str]) -> None:
+        for name in set(self.fields.ids).intersection(added):
             raise TarryError(f"the result has a column {name!r} of its own: rename the track id")
-        return frame.summary(self.fields.ids, pa.array(id_rows), result)
 
     def job(self) -> _core.Job:
         times = self.times
-        return _core.Job(self.call.kernel(), self.system.coordinates, times.type, times.unit)
+        return _core.Job(self.call.kernels(), self.system.coordinates, times.type, times.unit)
 
     @property
     def adds_columns(self) -> bool:
@@ -60,7 +80,8 @@ class Plan:
         return self.job().run(_NO_FIXES, None)[1] is None
 
     def added_fields(self) -> pa.Schema:
-        return self.result(pa.record_batch(self.job().run(_NO_FIXES, None)[0])).columns.schema
+        schema = self.result(pa.record_batch(self.job().run(_NO_FIXES, None)[0])).columns.schema
+        return schema if self.call.stream["history"] is None else schema.append(CHANGE)
 
     def fixes(self, frame: Frame) -> pa.Table:
         """The columns that the core takes: the id's, then time, x and y."""

@@ -52,6 +52,11 @@ pub fn supervise<T: Send>(
     })
 }
 
+/// Runs work that must not be stopped half way. Ctrl-C takes effect after it.
+pub fn unattended<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> T {
+    py.detach(work)
+}
+
 /// This process's pool. Holding the GIL keeps a fork from copying the lock while it is held.
 fn pool(_: Python) -> Result<Arc<ThreadPool>> {
     struct Owned {

@@ -1,6 +1,6 @@
 //! Why rows took no part.
 
-use super::fixes::{Chunk, Fixes};
+use super::fixes::Chunk;
 use super::times::NOT_A_TIME;
 
 /// Each invalid row counts once, under the first cause that applies.
@@ -14,9 +14,9 @@ pub struct InvalidRows {
 }
 
 impl InvalidRows {
-    pub fn count(fixes: &Fixes) -> Self {
+    pub fn count(chunks: &[Chunk]) -> Self {
         let mut invalid = Self::default();
-        for chunk in fixes.chunks() {
+        for chunk in chunks {
             if let Some(valid) = &chunk.valid {
                 (!valid).set_indices().for_each(|index| invalid.add(chunk, index));
             }

@@ -19,7 +19,7 @@ pub enum Coordinates {
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub coordinates: Coordinates,
-    pub(super) time: TimeFormat,
+    pub time: TimeFormat,
 }
 
 impl Layout {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int32Array, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{Field, Schema};
 
@@ -35,6 +35,7 @@ pub fn to_batch(table: Table, layout: &Layout) -> Result<RecordBatch> {
             Column::Durations(ticks) => add("", "duration", layout.time.write_durations(ticks)?),
             Column::Metres(metres) => add("", "other", Arc::new(Float64Array::from(metres))),
             Column::Flags(flags) => add("", "other", Arc::new(BooleanArray::from(flags))),
+            Column::Changes(changes) => add("", "other", Arc::new(Int8Array::from(changes))),
             Column::Counts(counts) => {
                 let counts = counts.into_iter().map(|count| count.min(i32::MAX as u32) as i32);
                 add("", "other", Arc::new(Int32Array::from_iter_values(counts)));

@@ -3,6 +3,7 @@
 //! An operator is a state machine over one track's valid fixes in time order. It knows nothing of
 //! ids, Arrow, threads or lateness: those belong to the drivers, which is why they all agree.
 
+pub mod chain;
 mod fix;
 pub mod stay;
 mod table;
@@ -12,8 +13,8 @@ use std::borrow::Borrow;
 
 use fearless_simd::Simd;
 pub use fix::{Fix, FixSlice, Rows};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 pub use table::{Column, Table};
 pub use time::{Span, Ticks, Time, elapsed};
 
@@ -26,10 +27,15 @@ pub struct Units {
     pub nanos_per_tick: u64,
 }
 
-pub trait Operator: Send + Sync {
+/// A value that a stream can copy, and write to a snapshot.
+pub trait Stored: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {}
+
+impl<T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static> Stored for T {}
+
+pub trait Operator: Send + Sync + 'static {
     /// All that is remembered of one track. The default is a track not yet seen.
-    type State: Default + Clone + Send + Serialize + DeserializeOwned;
-    type Output: Send;
+    type State: Stored + Default;
+    type Output: Stored;
 
     /// A track with fewer fixes gives no output, so a driver that sees it whole may pass it over.
     const LEAST_FIXES: usize = 1;
@@ -72,10 +78,16 @@ pub trait Operator: Send + Sync {
 }
 
 /// The output of an operator that adds columns: one for each fix, in the order of the fixes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Label<T> {
     pub row: u64,
     pub value: T,
+}
+
+impl<T> Label<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Label<U> {
+        Label { row: self.row, value: change(self.value) }
+    }
 }
 
 /// Names and types the columns that an operator's records make.

@@ -13,6 +13,8 @@ pub enum Column {
     Metres(Vec<f64>),
     Counts(Vec<u32>),
     Flags(Vec<bool>),
+    /// 1 for a row that is added, -1 for one that is withdrawn.
+    Changes(Vec<i8>),
     /// Counted from 0. Negative is null.
     Indices(Vec<i32>),
 }

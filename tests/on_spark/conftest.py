@@ -7,14 +7,20 @@ from pyspark.sql import SparkSession
 from requirements import skip_without
 
 
-@pytest.fixture(scope="session", params=["classic", "connect"])
-def spark(request, tmp_path_factory):
-    """Real local Spark, with batches so small that they cut every track."""
+@pytest.fixture(scope="session")
+def java():
+    """The environment that local Spark needs."""
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         skip_without("Java 17 or later, for Spark")
+    return {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+
+
+@pytest.fixture(scope="session", params=["classic", "connect"])
+def spark(request, java, tmp_path_factory):
+    """Real local Spark, with batches so small that they cut every track."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        for name, value in java.items():
+            patch.setenv(name, value)
         settings = {
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",

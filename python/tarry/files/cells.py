@@ -54,6 +54,12 @@ def _typed(texts: pa.ChunkedArray, is_id: bool) -> pa.ChunkedArray:
         return texts
     with suppress(pa.ArrowInvalid):
         return texts.cast(pa.int64())
+    if is_id:
+        # pandas writes whole numbers so, once one is missing.
+        with suppress(pa.ArrowInvalid):
+            return pc.replace_substring_regex(texts, r"^([1-9]\d*|0)[.,]0+$", r"\1").cast(
+                pa.int64()
+            )
     # So are 3e3078, and more digits than a float holds.
     if is_id or not pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
         return texts

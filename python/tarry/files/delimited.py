@@ -69,7 +69,7 @@ def _read_head(path: Path, encoding: str) -> str:
         raise TarryError(f"encoding {encoding!r} is not known: try 'utf-8' or 'cp1252'") from error
     except UnicodeError as error:
         raise _not_text(path, encoding) from error
-    if "\0" in text:
+    if "\0" in text[:4]:
         raise _not_text(path, encoding)
     return text.removeprefix("\ufeff")
 

@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tarry.errors import TarryError, require
+from tarry.errors import TarryError
 from tarry.files.cells import type_columns
 from tarry.files.dates import parse_time_columns
 from tarry.files.delimited import read_delimited
 from tarry.files.formats import format_of
+from tarry.frames import from_table
 from tarry.frames.geoarrow import declared_geometries, with_extension_metadata
 from tarry.inputs.names import Role, mentioning, plain
 from tarry.options import choice
@@ -111,9 +112,9 @@ def _convert(table: pa.Table, backend: Backend) -> Any:
     if geometries:
         table = with_extension_metadata(table, geometries)
     if backend == "polars":
-        return require("polars", extra="polars").DataFrame(table)
+        return from_table("polars", table)
     if geometries:
-        return require("geopandas", extra="geo").GeoDataFrame.from_arrow(table)
+        return from_table("geopandas", table)
     import pandas as pd
 
     df = table.to_pandas()

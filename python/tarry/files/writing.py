@@ -1,11 +1,8 @@
 """`write`: a frame as a file, whole or not at all."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -13,12 +10,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from tarry.atomic import replacing
 from tarry.errors import TarryError, require
 from tarry.files import cells
 from tarry.files.formats import compression_of, format_of, suffix_of
 from tarry.frames import wrap
 from tarry.frames.geoarrow import declared_geometries
-from tarry.inputs.values import is_text
+from tarry.inputs.values import in_plain_type, is_text
 from tarry.operators import is_spark
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -48,25 +46,8 @@ def write(frame: Any, path: str | os.PathLike[str], *, escape: bool = True) -> N
                 frame.to_parquet(draft)
             else:
                 pq.write_table(wrap(frame).to_table(), draft)
-    except OSError as error:
-        reason = error.strerror or error
-        raise TarryError(f"cannot write {path}: {reason}. Check its folder") from error
     except pa.ArrowException as error:
         raise TarryError(f"cannot write {path}: {error}. Convert or drop that column") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if all goes well."""
-    path = path.resolve()
-    with TemporaryDirectory(prefix=".tarry-", dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        draft.replace(path)
 
 
 def write_delimited(
@@ -83,13 +64,10 @@ def write_delimited(
 
 
 def _printable(column: Any, escape: bool) -> Any:
+    column = in_plain_type(column)
     kind = column.type
-    if pa.types.is_dictionary(kind):
-        values = pa.large_string() if is_text(kind.value_type) else kind.value_type
-        return _printable(column.cast(pa.dictionary(kind.index_type, values)).cast(values), escape)
     if is_text(kind):
-        texts = column.cast(pa.large_string())
-        return cells.escape(texts) if escape else texts
+        return cells.escape(column) if escape else column
     if pa.types.is_duration(kind):
         ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(ticks, _TICKS_PER_SECOND[kind.unit])

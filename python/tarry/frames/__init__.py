@@ -5,12 +5,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from tarry.errors import TarryError
-from tarry.frames.arrow import ArrowFrame
+from tarry.errors import TarryError, require
+from tarry.frames.arrow import ArrowFrame, to_batch
 from tarry.frames.base import Frame
+from tarry.frames.dicts import DictFrame
 
 
 def wrap(df: Any) -> Frame:
+    if isinstance(df, list | tuple):
+        return DictFrame(df)
     # A library that is not imported yet cannot have made the frame.
     if (pandas := sys.modules.get("pandas")) and isinstance(df, pandas.DataFrame):
         from tarry.frames.pandas import PandasFrame
@@ -33,3 +36,17 @@ def wrap(df: Any) -> Frame:
         f"expected a pandas, Polars, Arrow or Spark frame, not a {type(df).__name__}: "
         "tarry.read opens a file as one"
     )
+
+
+def from_table(kind: str, table: pa.Table) -> Any:
+    """A frame of the given `Frame.kind`."""
+    if kind in ("polars", "lazy"):
+        df = require("polars", extra="polars").DataFrame(table)
+        return df.lazy() if kind == "lazy" else df
+    if kind == "geopandas":
+        return require("geopandas", extra="geo").GeoDataFrame.from_arrow(table)
+    if kind == "pandas":
+        return table.to_pandas()
+    if kind == "dicts":
+        return table.to_pylist()
+    return to_batch(table) if kind == "batch" else table

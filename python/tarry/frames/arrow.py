@@ -1,6 +1,7 @@
 """pyarrow tables and record batches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -8,12 +9,14 @@ import pyarrow as pa
 from tarry import _core
 from tarry.frames.base import Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries
+from tarry.inputs.values import plain_type
 
 
 class ArrowFrame(Frame):
     def __init__(self, table: pa.Table | pa.RecordBatch) -> None:
         super().__init__()
         self.table = table
+        self.kind = "table" if isinstance(table, pa.Table) else "batch"
         self.names = table.schema.names
         self.rows = table.num_rows
 
@@ -23,7 +26,7 @@ class ArrowFrame(Frame):
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
         return self.table.column(name)
 
-    def to_table(self) -> pa.Table:
+    def to_table(self, *, index: bool = False) -> pa.Table:
         return pa.table(self.table)
 
     def with_columns(self, result: Result) -> Any:
@@ -35,14 +38,48 @@ class ArrowFrame(Frame):
                 table = table.append_column(field, column)
         return table
 
-    def summary(self, id_fields: Sequence[Name], id_rows: pa.Array, result: Result) -> Any:
-        fields = [self.table.field(name).with_nullable(True) for name in id_fields]
-        ids = [take(self.column(name), id_rows) for name in id_fields]
+    def take(self, name: Name, rows: pa.Array) -> pa.Array:
+        return _take(self.column(name), rows)
+
+    def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
+        fields = [self.table.field(n).with_nullable(True).with_type(a.type) for n, a in ids.items()]
         schema = pa.schema([*fields, *result.columns.schema])
-        return type(self.table).from_arrays([*ids, *result.columns.columns], schema=schema)
+        return type(self.table).from_arrays([*ids.values(), *result.columns.columns], schema=schema)
+
+    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+        table = pa.table(self.table if names is None else self.table.select(names))
+        columns = [_take(column, pa.array(rows, pa.int64())) for column in table.columns]
+        return type(self.table).from_arrays(columns, schema=table.schema)
+
+    def concat(self, frames: Sequence[Any]) -> Any:
+        table = pa.concat_tables(map(pa.table, frames), promote_options="permissive")
+        return table if self.kind == "table" else to_batch(table)
+
+    def restore(self, name: Name, values: pa.Array) -> pa.Array:
+        kind = self.table.field(name).type
+        if values.type != plain_type(kind):
+            return values
+        if pa.types.is_dictionary(kind):
+            values = values.dictionary_encode()
+        # The values of many batches may be too many for the first one's codes.
+        with suppress(pa.ArrowInvalid):
+            return values.cast(kind)
+        return values
+
+    def restore_rows(self, rows: pa.RecordBatch) -> Any:
+        columns = [self.restore(name, rows[name]) for name in self.names]
+        pairs = zip(self.table.schema, columns, strict=True)
+        fields = [field.with_type(column.type) for field, column in pairs]
+        schema = pa.schema(fields, self.table.schema.metadata)
+        return type(self.table).from_arrays(columns, schema=schema)
 
 
-def take(column: pa.ChunkedArray, rows: pa.Array) -> pa.Array:
+def to_batch(table: pa.Table) -> pa.RecordBatch:
+    columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=table.schema)
+
+
+def _take(column: pa.ChunkedArray, rows: pa.Array) -> pa.Array:
     # pyarrow keeps a dictionary whole, with its order and its unused values.
     if pa.types.is_dictionary(column.type):
         return column.take(rows).combine_chunks()

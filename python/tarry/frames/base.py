@@ -5,7 +5,7 @@ other columns can hold anything, and ids come back in the very type that they ha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -28,6 +28,8 @@ class Result:
 
 
 class Frame(ABC):
+    # Which library, and which of its classes. Snapshots hold these names.
+    kind: str
     names: Sequence[Name]
     rows: int
     # A column to take as the time if none has the name for it.
@@ -66,13 +68,35 @@ class Frame(ABC):
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray: ...
 
     @abstractmethod
-    def to_table(self) -> pa.Table:
-        """Every column."""
-
-    @abstractmethod
     def with_columns(self, result: Result) -> Any:
         """This frame with the result's columns added."""
 
     @abstractmethod
-    def summary(self, id_fields: Sequence[Name], id_rows: pa.Array, result: Result) -> Any:
-        """A new frame: the ids in `id_rows`, then the result's columns."""
+    def take(self, name: Name, rows: pa.Array) -> Any:
+        """Some of a column, as the library's own array."""
+
+    @abstractmethod
+    def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
+        """A new frame: the ids, as the library's own arrays, then the result's columns."""
+
+    @abstractmethod
+    def to_table(self, *, index: bool = False) -> pa.Table:
+        """Every column. With `index`, `from_table` can make the very same frame again."""
+
+    # The rest serves streams, where the first frame is the pattern for all results.
+
+    @abstractmethod
+    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+        """A copy of some rows, of the same kind."""
+
+    @abstractmethod
+    def concat(self, frames: Sequence[Any]) -> Any:
+        """Frames of this kind, one after another."""
+
+    @abstractmethod
+    def restore(self, name: Name, values: pa.Array) -> Any:
+        """Plain values as the library's own array, in the type that column `name` has."""
+
+    @abstractmethod
+    def restore_rows(self, rows: pa.RecordBatch) -> Any:
+        """Rows of `to_table` in plain types, as a frame with this one's types."""

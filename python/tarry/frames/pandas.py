@@ -1,7 +1,7 @@
 """pandas and GeoPandas frames. Named index levels count as columns."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,6 +31,7 @@ class PandasFrame(Frame):
         self.names = [*columns, *self.levels]
         geopandas = sys.modules.get("geopandas")
         self.geopandas = geopandas if geopandas and isinstance(df, geopandas.GeoDataFrame) else None
+        self.kind = "geopandas" if self.geopandas else "pandas"
 
     def geometries(self) -> dict[Name, Any]:
         if self.geopandas and self.df.active_geometry_name in self.names:
@@ -75,18 +76,22 @@ class PandasFrame(Frame):
             values, from_pandas=not isinstance(values, np.ndarray) or values.dtype == object
         )
 
-    def to_table(self) -> pa.Table:
-        df = self.df.reset_index(list(self.levels.values())) if self.levels else self.df
+    def to_table(self, *, index: bool = False) -> pa.Table:
+        df = self.df
+        if self.levels and not index:
+            df = df.reset_index(list(self.levels.values()))
         if self.geopandas:
-            return pa.table(df.to_arrow(index=False))
-        return pa.Table.from_pandas(df, preserve_index=False)
+            return pa.table(df.to_arrow(index=index))
+        return pa.Table.from_pandas(df, preserve_index=index)
 
     def with_columns(self, result: Result) -> Any:
         return self.df.assign(**self._from_arrow(result))
 
-    def summary(self, id_fields: Sequence[Name], id_rows: pa.Array, result: Result) -> Any:
-        columns = {name: self._take(name, id_rows.to_numpy()) for name in id_fields}
-        columns |= self._from_arrow(result)
+    def take(self, name: Name, rows: pa.Array) -> Any:
+        return _as_given(self._values(name).take(rows.to_numpy()))
+
+    def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
+        columns = {**ids, **self._from_arrow(result)}
         df = pd.DataFrame(columns, copy=False)
         if self.geopandas is None or "x" not in result.kinds:
             return df
@@ -94,10 +99,33 @@ class PandasFrame(Frame):
         points = self.geopandas.points_from_xy(x, y, crs=result.crs)
         return self.geopandas.GeoDataFrame(df, geometry=points)
 
-    def _take(self, name: Name, rows: Any) -> Any:
-        ids = self._values(name).take(rows)
-        # Bare objects would be inspected, and might become another type.
-        return pd.Series(ids, dtype=object) if ids.dtype == object else ids
+    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+        df = self.df.take(list(rows))
+        if names is None:
+            return df
+        return df[[name for name in df.columns if name in names or name in self.geometries()]]
+
+    def concat(self, frames: Sequence[Any]) -> Any:
+        return pd.concat(frames)
+
+    def restore(self, name: Name, values: pa.Array) -> Any:
+        dtype = self._values(name).dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            return _categorical(values.to_pandas(), dtype)
+        if isinstance(dtype, np.dtype):
+            return _as_given(_writable(values).astype(dtype, copy=False))
+        return pd.array(dtype.__from_arrow__(values), dtype=dtype)
+
+    def restore_rows(self, rows: pa.RecordBatch) -> Any:
+        table = pa.table(rows)
+        df = self.geopandas.GeoDataFrame.from_arrow(table) if self.geopandas else table.to_pandas()
+        df.columns = self.df.columns
+        for name, dtype, now in zip(df.columns, self.df.dtypes, df.dtypes, strict=True):
+            if isinstance(dtype, pd.CategoricalDtype):
+                df[name] = _categorical(df[name], dtype)
+            elif dtype != now and now.kind == "O":
+                df[name] = df[name].astype(dtype)
+        return df
 
     def _from_arrow(self, result: Result) -> dict[Any, Any]:
         time_dtype = self._values(result.time_field).dtype
@@ -108,6 +136,18 @@ class PandasFrame(Frame):
             )
             for field, column, kind in named
         }
+
+
+def _as_given(values: Any) -> Any:
+    """A frame would inspect bare objects, and might give them another type."""
+    return pd.Series(values, dtype=object) if values.dtype == object else values
+
+
+def _categorical(values: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categorical:
+    new = pd.Index(values.dropna().unique()).difference(dtype.categories)
+    return pd.Categorical(
+        values, dtype.categories.append(new) if len(new) else dtype.categories, dtype.ordered
+    )
 
 
 def _to_pandas(column: pa.Array, field: pa.Field, time_dtype: Any) -> Any:

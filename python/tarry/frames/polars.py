@@ -1,6 +1,6 @@
 """Polars frames. A lazy one is collected, and its result made lazy again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -13,7 +13,7 @@ from tarry.frames.geoarrow import declared_geometries
 class PolarsFrame(Frame):
     def __init__(self, df: pl.DataFrame | pl.LazyFrame) -> None:
         super().__init__()
-        self.lazy = isinstance(df, pl.LazyFrame)
+        self.kind = "lazy" if isinstance(df, pl.LazyFrame) else "polars"
         self.df = df.collect() if isinstance(df, pl.LazyFrame) else df
         self.names = self.df.columns
         self.rows = self.df.height
@@ -30,19 +30,44 @@ class PolarsFrame(Frame):
             raise pa.ArrowTypeError("Python objects")
         return pa.chunked_array(series)
 
-    def to_table(self) -> pa.Table:
+    def to_table(self, *, index: bool = False) -> pa.Table:
         return self.df.to_arrow()
 
     def with_columns(self, result: Result) -> Any:
         return self._like_input(self.df.with_columns(_series(result)))
 
-    def summary(self, id_fields: Sequence[Name], id_rows: pa.Array, result: Result) -> Any:
-        rows = pl.Series(id_rows)
-        ids = [self.df.get_column(str(name)).gather(rows) for name in id_fields]
-        return self._like_input(pl.DataFrame([*ids, *_series(result)]))
+    def take(self, name: Name, rows: pa.Array) -> pl.Series:
+        return self.df.get_column(str(name)).gather(pl.Series(rows))
+
+    def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
+        return self._like_input(pl.DataFrame([*ids.values(), *_series(result)]))
+
+    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+        df = self.df if names is None else self.df[[str(name) for name in names]]
+        return self._like_input(df[list(rows)] if rows else df.clear())
+
+    def concat(self, frames: Sequence[Any]) -> Any:
+        return pl.concat(
+            [self._like_input(f.lazy().collect()) for f in frames], how="diagonal_relaxed"
+        )
+
+    def restore(self, name: Name, values: pa.Array) -> pl.Series:
+        return self._recoded(pl.Series(str(name), values))
+
+    def restore_rows(self, rows: pa.RecordBatch) -> Any:
+        return self._like_input(pl.DataFrame([self._recoded(own) for own in pl.DataFrame(rows)]))
+
+    def _recoded(self, series: pl.Series) -> pl.Series:
+        kind = self.df.schema[series.name]
+        if (
+            isinstance(kind, pl.Enum)
+            and not series.drop_nulls().is_in(kind.categories.to_list()).all()
+        ):
+            return series
+        return series.cast(kind) if isinstance(kind, pl.Categorical | pl.Enum) else series
 
     def _like_input(self, df: pl.DataFrame) -> Any:
-        return df.lazy() if self.lazy else df
+        return df.lazy() if self.kind == "lazy" else df
 
 
 def _series(result: Result) -> list[pl.Series]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
@@ -37,9 +38,20 @@ def find_fields(frame: Frame, options: Mapping[str, Any], *, whole: bool = True)
     else:
         names = given if isinstance(given, list | tuple) else [given]
         ids = tuple(dict.fromkeys(given_field(frame, "track_id_field", name) for name in names))
-    for name in ids:
+    fields = Fields(ids, time, position)
+    check_types(frame, fields)
+    return fields
+
+
+def check_types(frame: Frame, fields: Fields) -> None:
+    if len(fields.position) == 2:
+        _check_type(frame, fields.position[0], "x_field", _fits_axis, "numbers")
+        _check_type(frame, fields.position[1], "y_field", _fits_axis, "numbers")
+    _check_type(
+        frame, fields.time, "time_field", _fits_time, "timestamps, ISO 8601 text or numbers"
+    )
+    for name in fields.ids:
         _check_type(frame, name, "track_id_field", _fits_id, "integers, text or binary")
-    return Fields(ids, time, position)
 
 
 def given_field(frame: Frame, option: str, name: Any) -> Name:
@@ -71,20 +83,15 @@ def _position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
         y = _only(frame, "y_field", _candidates(frame, "y", _fits_axis))
     if x == y:
         raise TarryError(f"x and y would both be column {x!r}: set x_field and y_field")
-    _check_type(frame, x, "x_field", _fits_axis, "numbers")
-    _check_type(frame, y, "y_field", _fits_axis, "numbers")
     return x, y
 
 
 def _time(frame: Frame, given: Any) -> Name:
     if given is not None:
-        time = given_field(frame, "time_field", given)
-    elif frame.time_index is not None and not named("time", frame.names):
-        time = frame.time_index
-    else:
-        time = _only(frame, "time_field", _candidates(frame, "time", _looks_like_time))
-    _check_type(frame, time, "time_field", _fits_time, "timestamps, ISO 8601 text or numbers")
-    return time
+        return given_field(frame, "time_field", given)
+    if frame.time_index is not None and not named("time", frame.names):
+        return frame.time_index
+    return _only(frame, "time_field", _candidates(frame, "time", _looks_like_time))
 
 
 def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
@@ -151,8 +158,14 @@ def _check_type(
 ) -> None:
     column = frame.column(name)
     if not fits(column):
-        held = "text" if is_text(column.type) else column.type
+        held = _describe_text(column) if is_text(column.type) else column.type
         raise TarryError(f"column {name!r} holds {held}, not {wanted}: convert it, or set {option}")
+
+
+def _describe_text(column: pa.ChunkedArray) -> str:
+    texts = column.cast(pa.large_string())
+    odd = texts.filter(pc.invert(pc.match_substring_regex(texts, r"^\s*[+-]?[\d.]*\s*$")))
+    return f"text such as {odd[0].as_py()[:40]!r}" if len(odd) else "text"
 
 
 def _fits_id(column: pa.ChunkedArray) -> bool:

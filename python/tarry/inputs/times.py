@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,11 @@ def has_offsets(texts: pa.ChunkedArray) -> bool:
 def _unit_by_magnitude(column: pa.ChunkedArray, name: Name, bare_spans: Sequence[Span]) -> str:
     magnitudes = np.sort(np.abs(sample(column).to_numpy(zero_copy_only=False).astype(float)))
     typical = magnitudes[len(magnitudes) // 2] if len(magnitudes) else 0
+    if (lookalike := _lookalike(magnitudes, typical)) is not None:
+        raise TarryError(
+            f"numbers in column {name!r}, such as {typical:.15g}, look like {lookalike}: convert "
+            "them to timestamps, or set time_unit if they do count from the epoch"
+        )
     unit = next((unit for limit, unit in _UNITS if typical < limit), "ns")
     if unit != "s" and bare_spans:
         option, number = bare_spans[0].option, f"{bare_spans[0].nanos / 1e9:.15g}"
@@ -52,3 +58,13 @@ def _unit_by_magnitude(column: pa.ChunkedArray, name: Name, bare_spans: Sequence
             f"'{number}s' or '{number}{unit}', or set time_unit"
         )
     return unit
+
+
+def _lookalike(magnitudes: Any, typical: float) -> str | None:
+    """Other ways to write a time as a number, which would pass for seconds or milliseconds."""
+    if any(1990 <= typical / scale < 2100 for scale in (1e8, 1e10)):
+        return "the digits of a date"
+    is_recent = 30_000 < typical < 60_000 and magnitudes[-1] - magnitudes[0] < 3650
+    if is_recent and (np.abs(magnitudes - magnitudes.round(3)) > 1e-6).mean() > 0.5:
+        return "a spreadsheet's count of days"
+    return None

@@ -1,5 +1,7 @@
 """Questions about a column's type and typical values."""
 
+from typing import Any
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,19 +39,28 @@ def sample(column: pa.ChunkedArray, rows: int = SAMPLE_ROWS) -> pa.Array:
 
 def _present(column: pa.ChunkedArray) -> pa.Array:
     if is_text(value_type(column)):
-        texts = pc.utf8_trim_whitespace(_decoded(column).cast(pa.large_string()))
+        texts = pc.utf8_trim_whitespace(in_plain_type(column))
         return texts.filter(pc.not_equal(texts, "")).combine_chunks()
-    column = _decoded(column)
+    column = in_plain_type(column)
     if column.null_count or pa.types.is_floating(column.type):
         column = column.filter(pc.invert(column.is_null(nan_is_null=True)))
     return column.combine_chunks()
 
 
-def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pa.types.is_dictionary(column.type):
-        return column
-    kind = pa.large_string() if is_text(column.type.value_type) else column.type.value_type
-    return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """The type that holds the same values with no dictionary, views or small offsets."""
+    if pa.types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if kind in (pa.binary(), pa.binary_view()):
+        return pa.large_binary()
+    return pa.large_string() if is_text(kind) else kind
+
+
+def in_plain_type(column: Any) -> Any:
+    kind = plain_type(column.type)
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(column.type.index_type, kind))
+    return column if column.type == kind else column.cast(kind)
 
 
 def distinct_share(column: pa.ChunkedArray) -> float:

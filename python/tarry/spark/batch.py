@@ -1,27 +1,31 @@
 """Operators on batch frames: a shuffle by track, then the frame driver in `mapInArrow`."""
 
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
+from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.inputs.fields import given_field
-from tarry.operators import Call, Operator, is_spark
+from tarry.operators import Operator, call_of, is_spark
 from tarry.spark.judge import judge_sample, judge_schema
+from tarry.spark.parcels import ROW_NUMBER, Sorting, pack
 from tarry.spark.partition import PartitionFunction
-from tarry.spark.schemas import column, empty_frame, result_schema
-from tarry.spark.shuffle import ROW_NUMBER, shuffle
+from tarry.spark.schemas import empty_frame, needed_columns, result_schema
+from tarry.spark.spill import track_hashes
 
 
 def run_on_spark(df: DataFrame, call: Call) -> DataFrame:
-    if df.isStreaming:
-        raise TarryError("this is a streaming DataFrame: pass a batch one")
     plan = judge_sample(df, call)
-    # A summary needs no columns but its own, and moving them is most of the cost.
-    needed = df if plan.adds_columns else df.select(*map(column, plan.fields.names()))
+    setting = df.sparkSession.conf.get("spark.sql.shuffle.partitions") or ""
+    # Spark hashes buckets to partitions, so with only one to each a third would stay empty.
+    buckets = 2 * (int(setting) if setting.isdecimal() else 200)
+    sorting = Sorting(buckets, partial(track_hashes, ids=plan.fields.ids))
+    parcels = pack(needed_columns(df, plan), sorting).repartition("bucket")
     function = PartitionFunction(plan, judged=True, order_field=ROW_NUMBER)
-    return shuffle(needed, plan.fields.ids).mapInArrow(function, result_schema(plan, df.schema))
+    return parcels.mapInArrow(function, result_schema(plan, df.schema))
 
 
 def arrow_function(
@@ -51,7 +55,8 @@ def arrow_function(
     fields = schema if df is None else df.schema
     if not isinstance(fields, StructType):
         raise TarryError(f"expected a Spark frame or its schema, not a {type(schema).__name__}")
-    call = Call.of(operator, options)
+    call = call_of(operator, options)
+    call.refuse_stream_options()
     plan = judge_schema(fields, call) if df is None else judge_sample(df, call)
     order = order_field and str(given_field(empty_frame(fields), "order_field", order_field))
     function = PartitionFunction(plan, judged=df is not None, order_field=order)

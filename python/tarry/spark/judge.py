@@ -6,26 +6,29 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
+from tarry.call import Call
 from tarry.frames.arrow import ArrowFrame
 from tarry.inputs.fields import find_fields
 from tarry.inputs.times import TimeFormat
-from tarry.inputs.values import SAMPLE_ROWS, is_text
-from tarry.operators import Call
+from tarry.inputs.values import is_text
 from tarry.plan import Plan
 from tarry.spark.schemas import column, empty_frame
 
+_SAMPLE_ROWS = 10_000
+
 
 def judge_sample(df: DataFrame, call: Call) -> Plan:
-    """Judge from the first complete rows."""
+    """Judge from the first complete rows. More would take a pass over all of them."""
     fields = find_fields(empty_frame(df.schema), call.shared, whole=False)
     columns = [column(name) for name in fields.names()]
     complete = df.select(*columns)
     for field in columns:
         complete = complete.where(field.isNotNull())
-    sample = ArrowFrame(complete.limit(SAMPLE_ROWS).toArrow())
+    head = complete.limit(_SAMPLE_ROWS).toArrow()
+    sample = ArrowFrame(head)
     plan = Plan.judge(sample, call, fields)
-    # A trial finds here, as a TarryError, most of what would fail deep in a task.
-    replace(plan, call=call.with_shared(on_invalid="ignore")).apply(sample)
+    # This finds here, as a TarryError, most of what would fail deep in a task.
+    plan.count_valid(sample)
     return plan
 
 
@@ -36,3 +39,11 @@ def judge_schema(schema: StructType, call: Call) -> Plan:
     if is_text(frame.column(plan.fields.time).type):
         return replace(plan, times=TimeFormat(pa.timestamp("us", "UTC")))
     return plan
+
+
+def with_promised_types(result: pa.Table, plan: Plan) -> pa.Table:
+    """`judge_schema` gave Spark a type for text times before any was seen."""
+    for field in plan.added_fields():
+        index = result.schema.get_field_index(field.name)
+        result = result.set_column(index, field, result[index].cast(field.type))
+    return result

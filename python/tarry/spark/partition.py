@@ -10,7 +10,8 @@ from pyspark import TaskContext
 
 from tarry.frames.arrow import ArrowFrame
 from tarry.plan import Plan
-from tarry.spark.shuffle import ROW_NUMBER, unpack
+from tarry.spark.judge import with_promised_types
+from tarry.spark.parcels import ROW_NUMBER, unpack
 from tarry.spark.spill import whole_tracks
 
 _BATCH_ROWS = 10_000
@@ -27,11 +28,11 @@ class PartitionFunction:
     spill_bytes: int = 256 << 20
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        limit_threads()
+        _limit_threads()
         is_packed = self.order_field == ROW_NUMBER
         rows = unpack(batches) if is_packed else batches
         for table in whole_tracks(rows, self.plan.fields.ids, self.spill_bytes):
-            table = _in_order(table, self.order_field) if self.order_field else table
+            table = in_order(table, self.order_field) if self.order_field else table
             table = table.drop_columns(ROW_NUMBER) if is_packed else table
             yield from self._run(table).to_batches(_BATCH_ROWS)
 
@@ -40,19 +41,15 @@ class PartitionFunction:
         if self.judged:
             return self.plan.apply(frame, check_degrees=False)
         result = Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
-        # Spark was promised a type for text times before any was seen.
-        for field in self.plan.added_fields():
-            index = result.schema.get_field_index(field.name)
-            result = result.set_column(index, field, result[index].cast(field.type))
-        return result
+        return with_promised_types(result, self.plan)
 
 
-def limit_threads() -> None:
+def _limit_threads() -> None:
     if task := TaskContext.get():
         os.environ.setdefault("TARRY_THREADS", str(max(int(task.cpus()), 1)))
 
 
-def _in_order(table: pa.Table, field: str) -> pa.Table:
+def in_order(table: pa.Table, field: str) -> pa.Table:
     # It is often enough for whole batches to change places.
     batches = table.to_batches()
     by_first = pc.sort_indices(pa.concat_arrays([batch[field][:1] for batch in batches]))

@@ -1,8 +1,9 @@
 """Spark's types as Arrow's and back. PySpark's own converters are private, and keep changing."""
 
 import pyarrow as pa
-from pyspark.sql import Column, functions, types
+from pyspark.sql import Column, DataFrame, functions, types
 
+from tarry.errors import TarryError
 from tarry.frames.arrow import ArrowFrame
 from tarry.frames.base import Name
 from tarry.plan import Plan
@@ -36,11 +37,22 @@ def result_schema(plan: Plan, schema: types.StructType) -> types.StructType:
         for field in plan.added_fields()
     }
     if plan.adds_columns:
-        kept = [added.pop(field.name, field) for field in schema]
+        kept = [added.pop(field.name.upper(), field) for field in schema]
     else:
         names = map(str, plan.fields.ids)
         kept = [types.StructField(name, schema[name].dataType) for name in names]
     return types.StructType([*kept, *added.values()])
+
+
+def needed_columns(df: DataFrame, plan: Plan) -> DataFrame:
+    """A summary needs no columns but its own, and moving them is most of the cost."""
+    if not plan.adds_columns:
+        return df.select(*map(column, plan.fields.names()))
+    if len(set(df.columns)) < len(df.columns):
+        raise TarryError("several columns have the same name: rename or drop the others")
+    # Spark would take stay_index and STAY_INDEX for one name, so the one must replace the other.
+    added = {name.lower(): name for name in plan.added_fields().names}
+    return df.toDF(*(added.get(name.lower(), name) for name in df.columns))
 
 
 def column(name: Name) -> Column:
@@ -51,6 +63,8 @@ def column(name: Name) -> Column:
 def _to_arrow(kind: types.DataType) -> pa.DataType:
     if isinstance(kind, types.DecimalType):
         return pa.decimal128(kind.precision, kind.scale)
+    if isinstance(kind, types.StructType):
+        return pa.struct([(field.name, _to_arrow(field.dataType)) for field in kind])
     # Any other type fits no role, but may be there.
     return next((arrow for spark, arrow in _PAIRS if type(spark) is type(kind)), pa.struct([]))
 

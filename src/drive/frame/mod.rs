@@ -25,7 +25,7 @@ use self::shard::Shard;
 use super::{Driver, Workers};
 use crate::columns::{Chunk, Fixes, InvalidRows, Layout, to_batch};
 use crate::error::{Error, Result};
-use crate::track::{Label, Operator, Table, Tabulate};
+use crate::track::{Label, Operator, Stored, Table, Tabulate};
 
 /// The most rows in one task, so that threads share even a single array.
 const CHUNK_ROWS: usize = 1 << 16;
@@ -69,6 +69,10 @@ impl<'a> FrameDriver<'a> {
         Ok(Self { fixes: Fixes::new(chunks), layout, workers })
     }
 
+    pub fn invalid(&self) -> InvalidRows {
+        InvalidRows::count(self.fixes.chunks())
+    }
+
     /// Runs `operator` on every track, and returns what `keep` makes of its output.
     fn run<Op: Operator, Kept: Send>(
         &self,
@@ -85,27 +89,25 @@ impl<'a> FrameDriver<'a> {
 
     fn outcome(&self, table: Table, id_rows: Option<Vec<i64>>) -> Result<Outcome> {
         let columns = to_batch(table, self.layout)?;
-        Ok(Outcome { columns, id_rows, invalid: InvalidRows::count(&self.fixes) })
+        Ok(Outcome { columns, id_rows, invalid: self.invalid() })
     }
 }
 
 impl Driver for FrameDriver<'_> {
     type Outcome = Result<Outcome>;
 
-    fn summarise<Op, Record>(self, operator: Op) -> Self::Outcome
+    fn summarise<Op, Record: Stored>(self, operator: Op) -> Self::Outcome
     where
         Op: Operator<Output = Record> + Tabulate<Record = Record>,
-        Record: Copy + Send,
     {
         let found = self.run(&operator, Some)?;
         let (id_rows, records) = Found::by_track(&found, &self.fixes);
         self.outcome(operator.tabulate(&records), Some(id_rows))
     }
 
-    fn label<Op, Record>(self, operator: Op) -> Self::Outcome
+    fn label<Op, Record: Stored + Default>(self, operator: Op) -> Self::Outcome
     where
         Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>,
-        Record: Copy + Default + Send,
     {
         let cells: Vec<AtomicCell<Record>> =
             std::iter::repeat_with(AtomicCell::default).take(self.fixes.rows()).collect();

@@ -19,7 +19,7 @@ pub struct StayOptions {
     pub details: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stay {
     pub center: Point,
     pub fixes: u32,

@@ -1,0 +1,104 @@
+"""An operator, or a chain of them, with checked options, before it meets a frame."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tarry.errors import TarryError
+from tarry.options import (
+    INPUT_DEFAULTS,
+    OnInvalid,
+    Span,
+    TimeUnit,
+    choice,
+    flag,
+    optional_span,
+    span,
+)
+
+Options = Mapping[str, Any]
+
+_STREAM_DEFAULTS: Options = {
+    "lateness": Span("lateness", 0),
+    "history": None,
+    "forget_after": None,
+    "drop_duplicates": False,
+}
+_STREAM_CHECKS: Options = {
+    "lateness": span,
+    "history": optional_span,
+    "forget_after": optional_span,
+    "drop_duplicates": flag,
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    # Each operator's name and its own options.
+    steps: tuple[tuple[str, Options], ...]
+    shared: Options
+    stream: Options
+
+    @staticmethod
+    def checked(name: str, options: Options, given: Options) -> "Call":
+        shared = {option: given.get(option, default) for option, default in INPUT_DEFAULTS.items()}
+        choice("on_invalid", shared["on_invalid"], OnInvalid)
+        if shared["time_unit"] is not None:
+            choice("time_unit", shared["time_unit"], TimeUnit)
+        stream = {o: check(o, given[o]) for o, check in _STREAM_CHECKS.items() if o in given}
+        stream = {**_STREAM_DEFAULTS, **stream}
+        return Call(((name, _within(options, stream["forget_after"])),), shared, stream)
+
+    @property
+    def name(self) -> str:
+        return self.steps[-1][0]
+
+    def then(self, other: "Call") -> "Call":
+        for own, its, defaults in (
+            (self.shared, other.shared, INPUT_DEFAULTS),
+            (self.stream, other.stream, _STREAM_DEFAULTS),
+        ):
+            for option in (o for o in its if its[o] not in (defaults[o], own[o])):
+                raise TarryError(f"{option} holds for the whole chain: give it to Stream itself")
+        steps = [
+            (name, _within(options, self.stream["forget_after"])) for name, options in other.steps
+        ]
+        return replace(self, steps=(*self.steps, *steps))
+
+    def is_like(self, other: "Call") -> bool:
+        """Whether both give the same results."""
+
+        def essence(call: Call) -> list[str]:
+            shared = json.dumps({**call.shared, "on_invalid": None}, default=str)
+            return [call.kernels(), call.stream_options(), shared]
+
+        return essence(self) == essence(other)
+
+    def refuse_stream_options(self) -> None:
+        for option in (o for o, value in self.stream.items() if value != _STREAM_DEFAULTS[o]):
+            raise TarryError(f"{option} is for streams: leave it out, or use tarry.Stream")
+
+    def bare_spans(self) -> list[Span]:
+        groups = [*(options for _, options in self.steps), self.stream]
+        return [v for options in groups for v in options.values() if isinstance(v, Span) and v.bare]
+
+    def kernels(self) -> str:
+        """The operators as the core takes them."""
+        return _for_core([{name: options} for name, options in self.steps])
+
+    def stream_options(self) -> str:
+        return _for_core(self.stream)
+
+
+def _for_core(options: object) -> str:
+    return json.dumps(options, default=lambda span: span.nanos)
+
+
+def _within(options: Options, forget_after: Span | None) -> Options:
+    """Nothing can bridge a silence after which the track is forgotten."""
+    if forget_after is None or "max_gap" not in options:
+        return options
+    if options["max_gap"] is not None and options["max_gap"].nanos > forget_after.nanos:
+        raise TarryError("max_gap cannot be longer than forget_after: shorten it, or leave it out")
+    return {**options, "max_gap": options["max_gap"] or forget_after}

@@ -1,0 +1,79 @@
+"""Rows cross Spark's shuffle as parcels of Arrow, each of one bucket of tracks.
+
+Spark's cost is by the row and the column. Parcels leave it almost nothing to do, change no type,
+and carry each row's number for free, so that equal times keep their input order.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+
+from tarry.spark.spill import by_bucket, groups
+
+ROW_NUMBER = "__tarry_row__"
+
+_GROUP_BYTES = 64 << 20
+# Spark hands over up to 10,000 parcels at a time.
+_PARCEL_BYTES = 128 << 10
+_SCHEMA = pa.schema({"bucket": pa.int32(), "is_notice": pa.bool_(), "parcel": pa.binary()})
+
+
+@dataclass(frozen=True)
+class Sorting:
+    buckets: int
+    # A number for each row that is the same throughout its track.
+    hashes: Callable[[pa.Table], Any]
+    # Chooses a few rows to copy to every bucket.
+    notice: Callable[[pa.Table], pa.Table] | None = None
+
+
+def pack(df: DataFrame, sorting: Sorting) -> DataFrame:
+    # mapInArrow cannot find a column whose name has a dot, so they go in by position.
+    plain = df.toDF(*(f"_{position}" for position in range(len(df.columns))))
+    packer = _Packer(tuple(df.columns), sorting)
+    return plain.mapInArrow(packer, "bucket int, is_notice boolean, parcel binary")
+
+
+def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for parcel in batch["parcel"]:
+            yield from pa.ipc.open_stream(parcel.as_buffer())
+
+
+def to_parcels(table: pa.Table, rows: int) -> Iterator[bytes]:
+    for batch in table.to_batches(rows):
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        yield bytes(sink.getvalue())
+
+
+def parcel_rows(table: pa.Table) -> int:
+    return max(int(_PARCEL_BYTES * len(table) / max(table.get_total_buffer_size(), 1)), 1)
+
+
+@dataclass(frozen=True)
+class _Packer:
+    names: tuple[str, ...]
+    sorting: Sorting
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        task, sorting = TaskContext.get(), self.sorting
+        number = (task.partitionId() if task else 0) << 36
+        for table in groups(batches, _GROUP_BYTES):
+            table, parcels = table.rename_columns(self.names), []
+            most_rows = parcel_rows(table)
+            for bucket, rows in by_bucket(table, sorting.hashes(table) % sorting.buckets):
+                # Only the order within a track matters, and this way a parcel's numbers adjoin.
+                rows = rows.append_column(ROW_NUMBER, [np.arange(number, number + len(rows))])
+                number += len(rows)
+                parcels += [(bucket, False, parcel) for parcel in to_parcels(rows, most_rows)]
+            if sorting.notice is not None:
+                for notice in to_parcels(sorting.notice(table), most_rows):
+                    parcels += [(bucket, True, notice) for bucket in range(sorting.buckets)]
+            yield pa.record_batch(list(zip(*parcels, strict=True)), schema=_SCHEMA)

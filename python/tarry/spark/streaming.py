@@ -1,0 +1,113 @@
+"""Operators on streaming frames: a `Stream` for each bucket of tracks, kept in Spark's state.
+
+Every bucket also gets the same few fixes of each micro-batch. It judges units and degrees from the
+first of those, so that all agree, and tells the time by them, so that a lone track can fall silent.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame, functions
+from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
+
+from tarry.call import Call
+from tarry.errors import TarryError
+from tarry.inputs.fields import Fields
+from tarry.plan import Plan
+from tarry.spark.judge import judge_schema, with_promised_types
+from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, parcel_rows, to_parcels, unpack
+from tarry.spark.partition import in_order
+from tarry.spark.schemas import column, needed_columns, result_schema
+from tarry.stream import Stream
+from tarry.stream.snapshot import Contents
+
+# Checkpoints hold state by bucket, so neither this nor the hash can ever change.
+_BUCKETS = 64
+_HASH = "__tarry_hash__"
+
+_NOTICE_TRACKS = 16
+
+
+def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
+    plan = judge_schema(df.schema, call)
+    ids = [column(name) for name in plan.fields.ids] or [functions.lit(0)]
+    hashed = needed_columns(df, plan).withColumn(_HASH, functions.xxhash64(*ids))
+    parcels = pack(hashed, Sorting(_BUCKETS, _hashes, partial(_notice, plan.fields)))
+    results = parcels.groupBy("bucket").applyInPandasWithState(
+        _Bucket(plan),  # type: ignore[arg-type]
+        outputStructType="parcel binary",
+        stateStructType="snapshot binary",
+        outputMode="append",
+        timeoutConf=GroupStateTimeout.NoTimeout,
+    )
+    return results.mapInArrow(unpack, result_schema(plan, df.schema))
+
+
+def _hashes(table: pa.Table) -> Any:
+    return table[_HASH].to_numpy()
+
+
+def _notice(fields: Fields, table: pa.Table) -> pa.Table:
+    """The last complete row of each of a few tracks, which their hashes choose."""
+    complete = np.all([table[name].is_valid().to_numpy() for name in fields.names()], axis=0)
+    rows = np.flatnonzero(complete)[::-1]
+    _, firsts = np.unique(_hashes(table)[rows], return_index=True)
+    return table.take(rows[firsts[:_NOTICE_TRACKS]]).combine_chunks()
+
+
+@dataclass(frozen=True)
+class _Bucket:
+    plan: Plan
+
+    def __call__(
+        self, key: tuple[int], frames: Iterable[pd.DataFrame], state: GroupState
+    ) -> Iterator[pd.DataFrame]:
+        parcels = pd.concat(frames)
+        notices, rows = (
+            _table(parcels.parcel[parcels.is_notice == kind]) for kind in (True, False)
+        )
+        if state.exists and rows is None and self.plan.call.stream["forget_after"] is None:
+            return
+        stream = self._resume(bytes(state.get[0])) if state.exists else self._begin()
+        results = []
+        if notices is not None:
+            stream._judge_by(notices)
+        if rows is not None:
+            results.append(stream.push(in_order(rows, ROW_NUMBER).drop_columns(ROW_NUMBER)))
+            # They have been warned of, and there is nobody to hand them to.
+            stream.late()
+        if notices is not None:
+            results.append(stream._witness(notices))
+        state.update((stream.to_bytes(),))
+        for result in filter(len, results):
+            result = with_promised_types(result, self.plan)
+            yield pd.DataFrame({"parcel": list(to_parcels(result, parcel_rows(result)))})
+
+    def _begin(self) -> Stream:
+        call, fields = self.plan.call, self.plan.fields
+        x, y, *_ = (*fields.position, None)
+        found = {
+            "track_id_field": fields.ids,
+            "time_field": fields.time,
+            "x_field": x,
+            "y_field": y,
+        }
+        return Stream._of(Contents(replace(call, shared={**call.shared, **found})))
+
+    def _resume(self, snapshot: bytes) -> Stream:
+        stream = Stream.from_bytes(snapshot)
+        if not stream._own.call.is_like(self._begin()._own.call):
+            raise TarryError(
+                "the checkpoint was made with other options: use those, or a new checkpointLocation"
+            )
+        return stream
+
+
+def _table(parcels: Iterable[bytes]) -> pa.Table | None:
+    batches = [batch for parcel in parcels for batch in pa.ipc.open_stream(bytes(parcel))]
+    return pa.Table.from_batches(batches).drop_columns(_HASH) if batches else None

@@ -1,0 +1,242 @@
+"""`Stream`: what users hold."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from threading import RLock
+from typing import Any, Self
+
+import pyarrow as pa
+
+from tarry import _core
+from tarry.atomic import replacing
+from tarry.errors import LateRowsWarning, TarryError, warn
+from tarry.frames import from_table, wrap
+from tarry.frames.base import Frame
+from tarry.inputs.fields import find_fields
+from tarry.operators import Operator, call_of, is_spark
+from tarry.options import Duration
+from tarry.plan import Plan
+from tarry.stream import snapshot
+from tarry.stream.intake import Intake
+from tarry.stream.running import Running
+
+
+class Stream:
+    """An operator on rows as they arrive.
+
+    However the rows are cut into batches, all results together are the rows that one call on the
+    whole frame returns, as long as no fix is late. Each call returns the new ones, as the kind of
+    frame that was pushed first.
+
+    Args:
+        operator: Such as `tarry.stay`.
+        lateness: How far a fix may be behind the newest of its track. Fixes wait that long.
+        history: How much of each track to keep, for backlogs. Nothing waits: a fix that comes out
+            of order corrects the results, whose CHANGE is 1 for a row added and -1 for one
+            withdrawn.
+        forget_after: A track that is silent for longer is closed and freed. It is the default and
+            the limit of `max_gap`.
+        drop_duplicates: Ignore a fix with the track, time and position of an earlier one, so that
+            a batch delivered twice does no harm.
+        options: The operator's own.
+
+    Example:
+        >>> import tarry
+        >>> live = tarry.Stream(tarry.stay, wkid="planar")
+        >>> live.push([{"t": 0, "x": 0, "y": 0}, {"t": 400, "x": 10, "y": 0}])
+        []
+        >>> [stay["STAY_DURATION"] for stay in live.push([{"t": 460, "x": 500, "y": 0}])]
+        [400]
+    """
+
+    def __init__(
+        self,
+        operator: Operator,
+        *,
+        lateness: Duration = 0,
+        history: Duration | None = None,
+        forget_after: Duration | None = None,
+        drop_duplicates: bool = False,
+        **options: Any,
+    ) -> None:
+        options |= {"lateness": lateness, "history": history, "forget_after": forget_after}
+        self._begin(
+            snapshot.Contents(call_of(operator, options | {"drop_duplicates": drop_duplicates}))
+        )
+
+    def _begin(self, contents: snapshot.Contents) -> None:
+        self._own = contents
+        self._lock = RLock()
+        # What calls return until some batch has had a valid row.
+        self._nothing = wrap([])
+
+    @classmethod
+    def _of(cls, contents: snapshot.Contents) -> Self:
+        stream = cls.__new__(cls)
+        stream._begin(contents)
+        return stream
+
+    def then(self, operator: Operator, **options: Any) -> "Stream":
+        """A new stream, in which `operator` reads the fixes that this one's would return."""
+        if self._own.running is not None or self._own.has_ended:
+            raise TarryError("this stream has begun: call then before the first push")
+        call = self._own.call.then(call_of(operator, options))
+        # The core knows which operators can have another after them.
+        _core.Stream(_core.Job(call.kernels(), '"degrees"', pa.int64(), "s"), call.stream_options())
+        return Stream._of(snapshot.Contents(call))
+
+    def push(self, batch: Any) -> Any:
+        """Take a frame or a list of dicts. A batch that is refused leaves the stream as it was."""
+        with self._lock:
+            running = self._own.running
+            if self._own.has_ended:
+                raise TarryError("this stream was flushed, so its input has ended: make a new one")
+            late = running.push_like_last(batch) if running and type(batch) is list else None
+            if late == []:
+                return self._collect()
+            frame = self._as_first_kind(batch)
+            if running is None:
+                return self._push_first(frame)
+            if late is None:
+                late = running.push(frame) if frame.rows else []
+            return self._collect(frame, late)
+
+    def advance(self, now: Any) -> Any:
+        """Promise that no more fixes come at or before `now`, given as the time column is."""
+        with self._lock:
+            try:
+                time = pa.array([now])
+            except (pa.ArrowException, OverflowError) as error:
+                raise TarryError(f"advance needs a time, not {now!r}") from error
+            if (running := self._own.running) is None:
+                self._own.promise = time
+            else:
+                running.core.advance(running.intake.times(time, exactly=False))
+            return self._collect()
+
+    def flush(self) -> Any:
+        """The input has ended: close every track."""
+        with self._lock:
+            self._own.has_ended = True
+            if self._own.running is not None:
+                self._own.running.core.flush()
+            return self._collect()
+
+    def current(self) -> Any:
+        """What is open now: the rows that `flush` would add. It changes nothing."""
+        with self._lock:
+            running = self._own.running
+            return (
+                self._nothing.subset([])
+                if running is None
+                else running.present(*running.core.current())
+            )
+
+    def late(self) -> Any:
+        """Hand back the rows that came too late, with all their columns, and forget them."""
+        with self._lock:
+            if (running := self._own.running) is None:
+                return []
+            pattern = running.intake.pattern
+            rows = pattern.concat(self._own.late or [pattern.subset([])])
+            self._own.late = []
+            return rows
+
+    @property
+    def tracks(self) -> int:
+        """How many tracks are in memory."""
+        with self._lock:
+            return 0 if self._own.running is None else self._own.running.core.tracks()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the options and all state. A failure or a kill leaves the old file whole."""
+        with self._lock, replacing(Path(path).expanduser()) as draft:
+            draft.write_bytes(self.to_bytes())
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Stream":
+        """A saved stream, which goes on as if it had never stopped. Loading runs no code."""
+        try:
+            data = Path(path).expanduser().read_bytes()
+        except OSError as error:
+            raise TarryError(f"cannot read {path}: {error.strerror}. Check the path") from error
+        return Stream.from_bytes(data)
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes, for keeping elsewhere than in a file."""
+        with self._lock:
+            return snapshot.encode(self._own)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Stream":
+        return Stream._of(snapshot.decode(data))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream.from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        names = " then ".join(name for name, _ in self._own.call.steps)
+        return f"<tarry.Stream of {names}, {self.tracks:,} tracks>"
+
+    def _as_first_kind(self, batch: Any) -> Frame:
+        if is_spark(batch):
+            raise TarryError("on Spark, call the operator itself on a streaming DataFrame")
+        frame = wrap([batch] if isinstance(batch, Mapping) else batch)
+        kind = self._own.running.intake.pattern.kind if self._own.running else frame.kind
+        return (
+            frame
+            if frame.kind == kind or not frame.rows
+            else wrap(from_table(kind, frame.to_table()))
+        )
+
+    def _push_first(self, frame: Frame) -> Any:
+        """Judge the stream by this batch, unless it has no valid row to judge by."""
+        if not frame.names:
+            return self._collect()
+        plan = self._plan(frame)
+        if plan.count_valid(frame) == 0:
+            result = plan.apply(frame, changes=plan.call.stream["history"] is not None)
+            self._nothing = wrap(result)
+            return result
+        running = Running(Intake.of_first(frame, plan))
+        if self._own.promise is not None:
+            running.core.advance(running.intake.times(self._own.promise, exactly=False))
+        late = running.push(frame)
+        self._own.running, self._own.promise = running, None
+        return self._collect(frame, late)
+
+    def _plan(self, frame: Frame) -> Plan:
+        call = self._own.call
+        return Plan.judge(frame, call, find_fields(frame, call.shared, whole=False))
+
+    # The next two serve streams that each follow a share of the tracks, as on Spark.
+
+    def _judge_by(self, sample: pa.Table) -> None:
+        """Begin as if `sample` were the first batch, without taking its rows."""
+        if self._own.running is None and (plan := self._plan(frame := wrap(sample))).count_valid(
+            frame
+        ):
+            self._own.running = Running(Intake.of_first(frame, plan))
+
+    def _witness(self, sample: pa.Table) -> Any:
+        """Tell the time by other streams' fixes, and close the tracks that it shows are silent."""
+        if (running := self._own.running) is not None:
+            running.core.witness(running.intake.fixes(wrap(sample)))
+        return self._collect()
+
+    def _collect(self, frame: Frame | None = None, late: Sequence[int] = ()) -> Any:
+        if (running := self._own.running) is None:
+            return self._nothing.subset([])
+        if frame is not None and late:
+            self._own.late.append(frame.subset(late))
+            # Results wait in the core, so they outlive a warning that has been made an error.
+            warn(
+                LateRowsWarning(
+                    f"{len(late):,} of {frame.rows:,} rows took no part, being too late or dated "
+                    "over a day ahead: late() hands them back, and lateness or history allows more"
+                )
+            )
+        if running.intake.pattern.kind == "dicts" and not running.core.has_results():
+            return []
+        return running.present(*running.core.collect())

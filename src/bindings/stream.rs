@@ -1,0 +1,90 @@
+//! A job that runs on one batch after another.
+
+use pyo3::prelude::*;
+use pyo3_arrow::{PyArray, PyRecordBatch};
+
+use super::job::{Invalid, Job, counts, from_json};
+use super::supervise::unattended;
+use crate::drive::stream::{Batch, Live, Pushed, Results, Snapshot, StreamDriver};
+use crate::error::Result;
+use crate::kernel;
+
+#[pyclass(module = "tarry._core")]
+pub struct Stream {
+    live: Box<dyn Live>,
+}
+
+#[pymethods]
+impl Stream {
+    #[new]
+    fn new(job: &Job, options: &str) -> Result<Self> {
+        let driver = StreamDriver { layout: &job.layout, options: &from_json(options)? };
+        Ok(Self { live: kernel::run(&job.kernels, job.layout.units(), driver)? })
+    }
+
+    fn push(
+        &mut self,
+        py: Python,
+        batch: PyRecordBatch,
+        columns: Option<Vec<usize>>,
+        rows: Option<PyRecordBatch>,
+        accept_invalid: bool,
+    ) -> Result<(Invalid, Vec<u32>)> {
+        let batch = batch.into_inner();
+        let fixes = columns.map(|columns| batch.project(&columns)).transpose()?.unwrap_or(batch);
+        let batch = Batch { fixes, rows: rows.map(PyRecordBatch::into_inner) };
+        Ok(match unattended(py, || self.live.push(&batch, accept_invalid))? {
+            Pushed::Refused(invalid) => (counts(invalid), Vec::new()),
+            Pushed::Taken { late } => (None, late),
+        })
+    }
+
+    fn advance(&mut self, py: Python, now: PyArray) -> Result<()> {
+        unattended(py, || self.live.advance(now.array()))
+    }
+
+    fn witness(&mut self, py: Python, fixes: PyRecordBatch) -> Result<()> {
+        unattended(py, || self.live.witness(fixes.as_ref()))
+    }
+
+    fn flush(&mut self, py: Python) {
+        unattended(py, || self.live.flush());
+    }
+
+    fn has_results(&self) -> bool {
+        self.live.has_results()
+    }
+
+    fn collect(&mut self, py: Python) -> Result<(PyRecordBatch, PyRecordBatch)> {
+        unattended(py, || self.live.collect()).map(export)
+    }
+
+    fn current(&self, py: Python) -> Result<(PyRecordBatch, PyRecordBatch)> {
+        unattended(py, || self.live.current()).map(export)
+    }
+
+    fn tracks(&self) -> usize {
+        self.live.tracks()
+    }
+
+    fn save(&self, py: Python) -> Result<(Vec<u8>, PyRecordBatch, PyRecordBatch)> {
+        let Snapshot { state, ids, rows } = unattended(py, || self.live.save())?;
+        Ok((state, ids.into(), rows.into()))
+    }
+
+    fn restore(
+        &mut self,
+        py: Python,
+        state: &[u8],
+        ids: PyRecordBatch,
+        rows: PyRecordBatch,
+    ) -> Result<()> {
+        let snapshot =
+            Snapshot { state: state.to_vec(), ids: ids.into_inner(), rows: rows.into_inner() };
+        unattended(py, || self.live.restore(&snapshot))
+    }
+}
+
+fn export(results: Results) -> (PyRecordBatch, PyRecordBatch) {
+    (results.columns.into(), results.sources.into())
+}

@@ -1,0 +1,263 @@
+//! All live tracks: finds each fix's track, judges what is late, and forgets the silent.
+
+use std::collections::VecDeque;
+
+use prefetch_index::prefetch_index;
+use serde::{Deserialize, Serialize};
+
+use super::Rules;
+use super::outbox::Outbox;
+use super::track::{Context, Track};
+use crate::columns::{Chunk, Key};
+use crate::track::{Fix, Operator, Time};
+
+/// How many rows ahead to fetch a track.
+const LOOK_AHEAD: usize = 8;
+
+/// How many tracks of other streams count towards the clock.
+const WITNESSES: usize = 64;
+
+type TrackOf<Op> = Track<<Op as Operator>::State, <Op as Operator>::Output>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Fleet<Op: Operator> {
+    /// By slot. A forgotten track leaves its slot to the next new one.
+    tracks: Vec<Option<TrackOf<Op>>>,
+    free_slots: Vec<u32>,
+    /// Keys are not stored: `reindex` makes them again from the ids.
+    #[serde(skip)]
+    slots: foldhash::HashMap<(u64, u64), u32>,
+    /// For each slot, the latest time in the batch at hand. Between batches, the least time.
+    #[serde(skip)]
+    latest_in_batch: Vec<Time>,
+    /// The latest time given to `advance`.
+    promised: Time,
+    /// A fix of an unknown track up to this time might belong to one that was forgotten.
+    forgotten_until: Time,
+    fixes_since_sweep: usize,
+    /// The newest times of other streams' tracks, by a hash of the id, the last heard of last.
+    witnesses: VecDeque<(u64, Time)>,
+    pub outbox: Outbox<Op::Output>,
+}
+
+/// What became of a batch's rows, by index.
+#[derive(Default)]
+pub struct Intake {
+    pub late: Vec<u32>,
+    /// The first row of each new track. Its handle is the handle of the track's id too.
+    pub founders: Vec<usize>,
+}
+
+impl<Op: Operator> Fleet<Op> {
+    pub fn new() -> Self {
+        Self {
+            tracks: Vec::new(),
+            free_slots: Vec::new(),
+            slots: Default::default(),
+            latest_in_batch: Vec::new(),
+            promised: Time::MIN,
+            forgotten_until: Time::MIN,
+            fixes_since_sweep: 0,
+            witnesses: VecDeque::new(),
+            outbox: Outbox::default(),
+        }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &TrackOf<Op>> {
+        self.tracks.iter().flatten()
+    }
+
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Takes the key of each of the `live` tracks, after a snapshot was read.
+    pub fn reindex(&mut self, keys: impl Iterator<Item = Key>) {
+        let slots =
+            (0..self.tracks.len() as u32).filter(|&slot| self.tracks[slot as usize].is_some());
+        self.slots = keys.map(halves).zip(slots).collect();
+        self.latest_in_batch = vec![Time::MIN; self.tracks.len()];
+    }
+
+    /// Takes the valid fixes of `chunk`. Those after `future` are late.
+    pub fn push(&mut self, operator: &Op, rules: Rules, chunk: &Chunk, future: Time) -> Intake {
+        let mut intake = Intake::default();
+        let mut arrivals = self.admit(rules, chunk, future, &mut intake);
+        let is_direct = rules.lateness == 0 && !rules.remembers_fixes();
+        // A track that runs again must do so once, with all its new fixes.
+        if rules.history.is_some() || !self.is_in_order(&arrivals, chunk) {
+            let times = chunk.times();
+            arrivals.sort_unstable_by_key(|&(slot, index)| {
+                u64::from(slot) << u32::BITS | u64::from(index)
+            });
+            for own in arrivals.chunk_by_mut(|a, b| a.0 == b.0) {
+                own.sort_by_key(|&(_, index)| times[index as usize]);
+            }
+        }
+
+        let context =
+            &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
+        let (mut fixes, mut done): (Vec<Fix>, _) = (Vec::new(), 0);
+        for own in arrivals.chunk_by(|a, b| a.0 == b.0) {
+            done += own.len();
+            if let Some(&(ahead, _)) = arrivals.get(done + LOOK_AHEAD) {
+                prefetch_index(&self.tracks, ahead as usize);
+            }
+            let Some(track) = &mut self.tracks[own[0].0 as usize] else { continue };
+            for &(_, index) in own {
+                let fix = chunk.fix(index as usize);
+                if track.is_late(fix.time, &rules) {
+                    intake.late.push(index);
+                } else if is_direct {
+                    track.push(fix, context);
+                } else {
+                    fixes.push(fix);
+                }
+            }
+            if !is_direct {
+                track.accept(&mut fixes, context);
+                fixes.clear();
+            }
+        }
+        intake.late.sort_unstable();
+
+        // A sweep costs as much as there are tracks, so it waits for as many fixes.
+        self.fixes_since_sweep += arrivals.len();
+        if self.fixes_since_sweep >= self.count() {
+            self.forget_silent(operator, rules);
+        }
+        intake
+    }
+
+    /// The slot and index of each valid row that is not late for every track.
+    fn admit(
+        &mut self,
+        rules: Rules,
+        chunk: &Chunk,
+        future: Time,
+        intake: &mut Intake,
+    ) -> Vec<(u32, u32)> {
+        let past = if rules.history.is_some() { Time::MIN } else { self.promised };
+        let mut arrivals = Vec::with_capacity(chunk.rows.len());
+        for (index, &time) in chunk.times().iter().enumerate().filter(|&(i, _)| chunk.is_valid(i)) {
+            let key = halves(chunk.ids.key(index));
+            match self.slots.get(&key) {
+                _ if time <= past || time > future => intake.late.push(index as u32),
+                Some(&slot) => arrivals.push((slot, index as u32)),
+                None if time <= self.forgotten_until => intake.late.push(index as u32),
+                None => {
+                    intake.founders.push(index);
+                    arrivals.push((self.found(key, chunk.fix(index).row), index as u32));
+                }
+            }
+        }
+        arrivals
+    }
+
+    fn found(&mut self, key: (u64, u64), id: u64) -> u32 {
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
+            self.tracks.push(None);
+            self.latest_in_batch.push(Time::MIN);
+            self.tracks.len() as u32 - 1
+        });
+        self.tracks[slot as usize] = Some(Track::new(id, self.forgotten_until));
+        self.slots.insert(key, slot);
+        slot
+    }
+
+    /// Whether each track's fixes in this batch come in time order.
+    fn is_in_order(&mut self, arrivals: &[(u32, u32)], chunk: &Chunk) -> bool {
+        let (times, latest) = (chunk.times(), &mut self.latest_in_batch);
+        if times.is_sorted() {
+            return true;
+        }
+        let in_order = arrivals.iter().all(|&(slot, index)| {
+            let time = times[index as usize];
+            std::mem::replace(&mut latest[slot as usize], time) <= time
+        });
+        arrivals.iter().for_each(|&(slot, _)| latest[slot as usize] = Time::MIN);
+        in_order
+    }
+
+    pub fn advance(&mut self, operator: &Op, rules: Rules, now: Time) {
+        if now > self.promised {
+            self.promised = now;
+            let context = &mut Context { operator, rules, promised: now, outbox: &mut self.outbox };
+            self.tracks.iter_mut().flatten().for_each(|track| track.advance(now, context));
+            self.forget_silent(operator, rules);
+        }
+    }
+
+    /// Takes the times of some tracks that other streams follow.
+    pub fn witness(
+        &mut self,
+        operator: &Op,
+        rules: Rules,
+        heard: impl Iterator<Item = (u64, Time)>,
+    ) {
+        for (track, time) in heard {
+            let known = self.witnesses.iter().position(|witness| witness.0 == track);
+            let earlier = known.and_then(|place| self.witnesses.remove(place));
+            self.witnesses.push_back((track, earlier.map_or(time, |(_, known)| known.max(time))));
+            if self.witnesses.len() > WITNESSES {
+                self.witnesses.pop_front();
+            }
+        }
+        self.forget_silent(operator, rules);
+    }
+
+    pub fn flush(&mut self, operator: &Op, rules: Rules) {
+        let context =
+            &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
+        std::mem::take(&mut self.tracks)
+            .into_iter()
+            .flatten()
+            .for_each(|track| track.finish(context));
+        (self.slots, self.free_slots, self.latest_in_batch) = Default::default();
+    }
+
+    /// The time by which silence is measured. It is a median, so that no one device can move it.
+    fn clock(&self, rules: Rules) -> Time {
+        let mut newest: Vec<Time> = match self.witnesses.is_empty() {
+            true => self.live().map(|track| track.newest).collect(),
+            false => self.witnesses.iter().map(|&(_, time)| time).collect(),
+        };
+        let Some(middle) = newest.len().checked_sub(1).map(|last| last / 2) else {
+            return self.promised;
+        };
+        let median = *newest.select_nth_unstable(middle).1;
+        self.promised.max(median.saturating_sub_unsigned(rules.lateness))
+    }
+
+    fn forget_silent(&mut self, operator: &Op, rules: Rules) {
+        self.fixes_since_sweep = 0;
+        if rules.forget_after == u64::MAX {
+            return;
+        }
+        let clock = self.clock(rules);
+        let context =
+            &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
+        let already_free = self.free_slots.len();
+        for (slot, place) in self.tracks.iter_mut().enumerate() {
+            let Some(track) = place else { continue };
+            let silent_at = track.newest.saturating_add_unsigned(rules.forget_after);
+            // With history it closes on time, but stays for as long as a backlog may come.
+            if silent_at.saturating_add_unsigned(rules.history.unwrap_or(0)) < clock {
+                self.forgotten_until = self.forgotten_until.max(silent_at);
+                self.free_slots.push(slot as u32);
+                place.take().into_iter().for_each(|track| track.finish(context));
+            } else if silent_at < clock {
+                track.advance(silent_at, context);
+            }
+        }
+        if self.free_slots.len() > already_free {
+            self.slots.retain(|_, slot| self.tracks[*slot as usize].is_some());
+        }
+    }
+}
+
+/// A whole key would pad each entry of the table by a third.
+fn halves(key: Key) -> (u64, u64) {
+    (key as u64, (key >> 64) as u64)
+}

@@ -1,0 +1,68 @@
+"""What the law tests share: the operators under test, and ways to cut up and compare rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import tarry
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Operators in a chain, each with its options."""
+
+    steps: tuple
+
+    def whole(self, table):
+        for operator, options in self.steps:
+            table = operator(table, **options, on_invalid="ignore")
+        return table
+
+    def stream(self, **settings):
+        (operator, options), *rest = self.steps
+        live = tarry.Stream(operator, **options, **settings, on_invalid="ignore")
+        for operator, options in rest:
+            live = live.then(operator, **options)
+        return live
+
+    def then(self, operator, **options):
+        return Subject((*self.steps, (operator, options)))
+
+    def __str__(self):
+        return " then ".join(f"{op.__name__}({', '.join(options)})" for op, options in self.steps)
+
+
+def subject(operator, **options):
+    return Subject(((operator, options),))
+
+
+# An operator joins every law with one line here.
+SUBJECTS = [
+    subject(tarry.stay),
+    subject(tarry.stay, until="next", max_gap="200s", details=True, center_type="time-weighted"),
+    subject(tarry.stay, tolerance="100s", max_gap="10min", center_type="median"),
+    subject(tarry.label_stays),
+    subject(tarry.label_stays, tolerance="100s", max_gap="200s", until="next"),
+    subject(tarry.label_stays, tolerance="1min").then(tarry.stay, max_gap="200s"),
+    subject(tarry.label_stays, max_gap="1min").then(tarry.label_stays, max_gap="200s"),
+]
+
+
+def tally(results):
+    """How often each row is in the results, with those withdrawn taken off. Floats are exact."""
+    rows = Counter()
+    for result in results:
+        for row in result if isinstance(result, list) else pa.table(result).to_pylist():
+            change = row.pop("CHANGE", 1)
+            rows[key := tuple(row.items())] += change
+            assert rows[key] >= 0, f"withdrawn before it was added: {row}"
+    return +rows
+
+
+def cut(table, random, pieces=25):
+    """Batches of very different sizes, some empty."""
+    bounds = random.integers(len(table) + 1, size=pieces)
+    bounds = np.sort(np.concatenate([[0, len(table)], bounds, bounds[:5], bounds[5:10] + 1]))
+    return [table[start:end] for start, end in pairwise(bounds)]

@@ -1,0 +1,92 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tarry
+from laws import tally
+from tracks import reordered, two_buses, wanderers
+
+
+class Source:
+    """A folder that files arrive in, one after another."""
+
+    def __init__(self, folder):
+        self.folder, self.count = folder / "in", 0
+        self.folder.mkdir()
+
+    def add(self, *tables):
+        for table in tables:
+            self.count += 1
+            path = self.folder / f"{self.count}.parquet"
+            pq.write_table(pa.table(table), path)
+            os.utime(path, (1e9 + self.count, 1e9 + self.count))
+
+    def run(self, spark, operator, **options):
+        """What the files not yet seen give, with a micro-batch for each."""
+        schema = spark.read.parquet(str(self.folder)).schema
+        fixes = spark.readStream.schema(schema).option("maxFilesPerTrigger", 1)
+        sink = operator(fixes.parquet(str(self.folder)), **options).writeStream.format("parquet")
+        sink = sink.option("checkpointLocation", str(self.folder.with_name("state")))
+        out = str(self.folder.with_name("out"))
+        sink.trigger(availableNow=True).start(out).awaitTermination()
+        return spark.read.parquet(out).toArrow()
+
+
+@pytest.fixture
+def source(tmp_path):
+    return Source(tmp_path)
+
+
+def test_a_job_that_is_killed_resumes_in_a_new_process(java, source, tmp_path):
+    df = wanderers(5, 4000, 30).drop_duplicates(["track_id", "t"])
+    arrival = np.argsort(df.t + np.random.default_rng(0).integers(300, size=len(df)))
+    table = pa.Table.from_pandas(df.iloc[arrival], preserve_index=False)
+    # Far away and much later, so that every track's last stay ends.
+    ends = [
+        pa.table({"track_id": range(30), "t": [t] * 30, "x": [x] * 30, "y": [0.0] * 30})
+        for t, x in [(10**6, -100.0), (2 * 10**6, 100.0)]
+    ]
+    counts = []
+    for files in [table[:700], table[700:1900]], [table[1900:], *ends]:
+        source.add(*files)
+        command = [sys.executable, Path(__file__).with_name("resumable_job.py"), tmp_path]
+        # A Connect session in this process leaves its address in the environment.
+        settings = {k: v for k, v in os.environ.items() if not k.startswith("SPARK_")}
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env=settings | java, start_new_session=True
+        ) as job:
+            caught_up = "caught up\n" in job.stdout
+            os.killpg(job.pid, signal.SIGKILL)
+        assert caught_up
+        counts.append(len(so_far := pq.read_table(tmp_path / "so_far.parquet")))
+    assert 0 < counts[0] < counts[1]
+    assert tally([so_far]) == tally([tarry.stay(pa.concat_tables([table, *ends]), details=True)])
+
+
+def test_labels_keep_every_column_and_history_corrects_them(spark, source):
+    df = reordered(wanderers(1, 300, 3), "shuffled").assign(note=lambda df: df.t.astype(str))
+    table = pa.table(df.drop_duplicates(["track_id", "t"], ignore_index=True))
+    source.add(table[:150], table[150:])
+    result = source.run(spark, tarry.label_stays, history="1d")
+    live = tarry.Stream(tarry.label_stays, history="1d")
+    assert -1 in result["CHANGE"].to_pylist()
+    expected = [live.push(table[:150]), live.push(table[150:])]
+    assert tally([result.sort_by([("CHANGE", "descending")])]) == tally(expected)
+
+
+def test_other_tracks_close_a_silent_one_and_options_cannot_change(spark, source):
+    df = two_buses(timestamp=lambda df: df.timestamp.dt.tz_localize("UTC"))
+    later = df[:3].assign(vehicle_id=[10, 11, 12], timestamp=df.timestamp + np.timedelta64(5, "h"))
+    # A broken device, alone in its micro-batch, must not stop the job.
+    source.add(df[:4], later, df[:1].assign(vehicle_id=99, lat=91.0))
+    result = source.run(spark, tarry.stay, forget_after="1h")
+    assert tally([result]) == tally([tarry.stay(df)])
+    source.add(later)
+    with pytest.raises(Exception, match="made with other options"):
+        source.run(spark, tarry.stay, forget_after="2h")

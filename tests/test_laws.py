@@ -1,0 +1,140 @@
+"""The laws that every operator obeys, on random tracks and on real ones.
+
+The real tracks are ships, and also Austin's buses if TARRY_DATA names a folder that holds them.
+"""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+import tarry
+from laws import SUBJECTS, cut, tally
+from tracks import reordered, wanderers
+
+pytestmark = pytest.mark.parametrize("subject", SUBJECTS, ids=str)
+
+SOURCES = [0, 1, 2, "ships", *(["buses"] if os.environ.get("TARRY_DATA") else [])]
+
+
+@dataclass
+class Feed:
+    """Rows in time order, in seconds, each with its number. A few are invalid."""
+
+    table: pa.Table
+    random: np.random.Generator
+
+    def delayed(self, seconds):
+        """The rows as they arrive if each may be held up. Equal times keep their order."""
+        times = self.table["t"].to_numpy()
+        keys, which = np.unique(
+            [self.table["track_id"].to_numpy(), times], axis=1, return_inverse=True
+        )
+        delays = self.random.integers(seconds + 1, size=keys.shape[1])[which.ravel()]
+        return self.table.take(np.argsort(times + delays, kind="stable"))
+
+
+@pytest.fixture(params=SOURCES)
+def feed(request, harbour):
+    source = request.param
+    if isinstance(source, int):
+        df = wanderers(source, 1200, [1, 5, 40][source])
+    else:
+        folder = Path(os.environ.get("TARRY_DATA", ""), "tracks/austin_buses")
+        real = harbour[:4000] if source == "ships" else tarry.read(folder / "2015-09-06.csv")
+        names = (
+            ["MMSI", "BaseDateTime", "LON", "LAT"]
+            if source == "ships"
+            else ["vehicle_id", "timestamp", "longitude", "latitude"]
+        )
+        df = real[names].set_axis(["track_id", "t", "x", "y"], axis=1)
+        df = df.assign(t=df.t.dt.as_unit("s").astype("int64"))
+    df = reordered(df, "feed").assign(number=range(len(df)))
+    df.loc[50::97, "x"] = np.nan
+    return Feed(pa.table(df), np.random.default_rng(len(df)))
+
+
+def test_batches_change_nothing(subject, feed):
+    expected = tally([subject.whole(feed.table)])
+    assert len(expected) > 5
+    by_track = feed.table.sort_by("track_id")
+    for batches in cut(feed.table, feed.random), cut(by_track, feed.random), [feed.delayed(10**6)]:
+        live = subject.stream()
+        assert tally([*map(live.push, batches), live.flush()]) == expected
+
+
+def test_single_dicts_change_nothing(subject, feed):
+    table, live = feed.table[:600], subject.stream()
+    results = [live.push([row]) for row in table.to_pylist()]
+    assert tally([*results, live.flush()]) == tally([subject.whole(table)])
+
+
+@pytest.mark.parametrize(
+    "settings", [{"lateness": 2000}, {"history": 2000}, {"lateness": 300, "history": 2000}], ids=str
+)
+def test_disorder_advance_and_restarts_change_nothing(subject, feed, settings):
+    batches = cut(feed.delayed(2000), feed.random)
+    live, results = subject.stream(**settings), []
+    for index, batch in enumerate(batches):
+        results.append(live.push(batch))
+        if feed.random.random() < 0.3 and len(
+            rest := pa.concat_tables(batches[index:])[len(batch) :]
+        ):
+            # With history, even a promise that is broken does no harm.
+            slack = 1500 * feed.random.integers(2) if "history" in settings else 0
+            results.append(live.advance(pc.min(rest["t"]).as_py() - 1 + slack))
+        if feed.random.random() < 0.3:
+            live = tarry.Stream.from_bytes(live.to_bytes())
+    assert tally([*results, live.flush()]) == tally([subject.whole(feed.table)])
+
+
+def test_advancing_right_up_to_each_batch_changes_nothing(subject, feed):
+    live, results = subject.stream(), []
+    for batch in filter(len, cut(feed.table, feed.random, 150)):
+        results += [live.advance(batch["t"][0].as_py() - 1), live.push(batch)]
+    assert tally([*results, live.flush()]) == tally([subject.whole(feed.table)])
+
+
+@pytest.mark.parametrize("settings", [{"lateness": 2000}, {"history": 2000}], ids=str)
+def test_current_is_what_flush_would_add(subject, feed, settings):
+    table, live = feed.delayed(2000)[:700], subject.stream(**settings)
+    results = [live.push(batch) for batch in cut(table, feed.random, 5)]
+    assert tally([*results, live.current()]) == tally([*results, live.flush()])
+
+
+@pytest.mark.filterwarnings("ignore::tarry.LateRowsWarning")
+@pytest.mark.parametrize("settings", [{}, {"lateness": 200}, {"history": 200}], ids=str)
+def test_every_row_is_used_or_handed_back(subject, feed, settings):
+    live = subject.stream(**settings)
+    results = [*map(live.push, cut(feed.delayed(3000), feed.random, 60)), live.flush()]
+    late = live.late()
+    is_late = pc.is_in(feed.table["number"], late["number"])
+    assert len(late) > 0
+    assert tally([late]) == tally([feed.table.filter(is_late)])
+    assert tally(results) == tally([subject.whole(feed.table.filter(pc.invert(is_late)))])
+
+
+@pytest.mark.parametrize("settings", [{"lateness": 10**6}, {"history": 10**6}], ids=str)
+def test_batches_delivered_twice_change_nothing(subject, feed, settings):
+    df = feed.table.to_pandas().dropna().drop_duplicates(["track_id", "t", "x", "y"])
+    table = pa.Table.from_pandas(df, preserve_index=False)
+    batches, live = cut(table, feed.random, 10), subject.stream(**settings, drop_duplicates=True)
+    again = [batches[feed.random.integers(index + 1)] for index in range(len(batches))]
+    results = [live.push(batch) for pair in zip(batches, again, strict=True) for batch in pair]
+    assert tally([*results, live.flush()]) == tally([subject.whole(table)])
+
+
+def test_threads_and_other_tracks_change_nothing(subject, feed, monkeypatch):
+    ids = feed.table["track_id"]
+    halves = [feed.table.filter(pc.equal(pc.bit_wise_and(ids, 1), odd)) for odd in (0, 1)]
+    alone = tally(map(subject.whole, halves))
+    # Enough other tracks for the threads to start.
+    others = [feed.table.set_column(0, "track_id", pc.add(ids, 10**10 * n)) for n in range(1, 30)]
+    for threads in "1", "3":
+        monkeypatch.setenv("TARRY_THREADS", threads)
+        result = subject.whole(pa.concat_tables([feed.table, *others]))
+        assert tally([result.filter(pc.less(result["track_id"], 10**10))]) == Counter(alone)
