@@ -33,13 +33,15 @@ def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 5) -> dict[str, f
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
-def peak_megabytes(function: Callable[[Any], Any], data: Any) -> float:
-    """The resident memory that one call adds, in a new process where no allocator has any spare.
-
-    It reads /proc, so it needs Linux.
-    """
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """For measuring memory where no allocator has any to spare."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(_peak_megabytes, function, data).result()
+        return process.submit(function, *arguments).result()
+
+
+def peak_megabytes(function: Callable[[Any], Any], data: Any) -> float:
+    """The resident memory that one call adds. It reads /proc, so it needs Linux."""
+    return in_new_process(_peak_megabytes, function, data)
 
 
 def _peak_megabytes(function: Callable[[Any], Any], data: Any) -> float:

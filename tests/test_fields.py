@@ -1,5 +1,7 @@
 """Which columns are taken for the id, the time and the position."""
 
+from datetime import UTC, datetime
+
 import geopandas
 import pandas as pd
 import polars as pl
@@ -41,6 +43,11 @@ def test_whole_names_and_fitting_types_beat_decoys():
     assert centres(named("uid", "gps_time", "x", "y").assign(time_zone="UTC")) == [11, 10.0001]
 
 
+def test_a_column_that_numbers_the_rows_is_no_track():
+    df = named("id", "t", "x", "y").assign(event_uid=range(6))
+    assert tarry.stay(df).id.tolist() == [3, 7]
+
+
 def test_options_name_columns_in_any_case():
     fields = {"track_id_field": "BUS", "time_field": "when", "x_field": "e", "y_field": "n"}
     assert centres(named("bus", "When", "e", "n"), **fields) == [11, 10.0001]
@@ -66,6 +73,8 @@ def test_points_in_every_encoding():
         assert centres(plain) == [11, 10.0001]
     assert centres(df.assign(where=points), x_field="where") == [11, 10.0001]
     expected = tarry.stay(projected).STAY_CENTER_X.tolist()
+    assert centres(pd.DataFrame(projected)) == expected
+    assert centres(projected.to_crs(4326).assign(utm=projected.geometry), x_field="utm") == expected
     for encoding, interleaved in ("WKB", True), ("geoarrow", True), ("geoarrow", False):
         table = pa.table(projected.to_arrow(geometry_encoding=encoding, interleaved=interleaved))
         assert centres(table) == expected
@@ -102,6 +111,18 @@ def test_named_columns_take_the_geometrys_system_only_if_they_are_its_numbers():
         (two_buses(vehicle_id=[1, "a"] * 3), {}, "'vehicle_id' has mixed"),
         (two_buses(vehicle_id=[[1]] * 6), {}, "'vehicle_id' holds list"),
         (two_buses(N=1), {"track_id_field": "N"}, "rename the track id"),
+        (pd.concat(dict.fromkeys("ab", two_buses().iloc[:, 1:])), {}, "set track_id_field"),
+        (named("uid", "t", "speed_x", "speed_y"), {}, "recognised for x_field"),
+        (named("uid", "date", "x", "y").assign(travel_time=5), {}, "recognised for time_field"),
+        (named("uid", "date", "x", "y").assign(time=105930), {}, "time of day beside a date"),
+        (
+            two_buses(day=pd.Timestamp(0)).set_index(["timestamp", "day"]).rename_axis(["a", "b"]),
+            {},
+            "time_field could be",
+        ),
+        (two_buses(timestamp=[datetime.now(UTC), datetime.now()] * 3), {}, "some have none"),
+        (two_buses(), {"track_id_field": two_buses().vehicle_id}, "must be the name of a column"),
+        (two_buses().iloc[:, :2].assign(geometry=shapely.box(0, 0, 1, 1)), {}, "other than points"),
         (pd.DataFrame(), {}, "there are no columns"),
     ],
 )

@@ -4,6 +4,7 @@ import geopandas
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tarry
 from tracks import two_buses
@@ -117,6 +118,7 @@ def test_a_header_alone_has_no_stays(read, text):
         ("", "empty.csv", "no header row"),
         (CLEAN.partition("\n")[2], "bare.csv", "no header row"),
         (CLEAN.encode("utf-16"), "wide.csv", "set encoding"),
+        (with_times("17/06/2014 00:13", "####"), "narrow.csv", "'####' among its times"),
         (CLEAN, "fixes.xlsx", "shows no known format"),
         (with_times("17/06/2014 00:13", "06/17/2014 00:13"), "mixed.csv", "impossible time"),
     ],
@@ -165,3 +167,62 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(tarry.TarryError, match="cannot write"):
         tarry.write(pa.table({"nested": [[1]]}), tmp_path / "a.csv")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.csv", "old")]
+
+
+@pytest.mark.parametrize("rows_after", [1, 200_000])
+@pytest.mark.parametrize("rows_before", [1, 30_000])
+def test_an_unclosed_quote_swallows_no_rows(read, rows_before, rows_after):
+    rows = ["uid,t,name", *["a,1,ok"] * rows_before, 'a,2,"BIG', *["a,3,ok"] * rows_after]
+    with pytest.raises(tarry.TarryError, match=r"never closed|Check that the file is whole"):
+        read("\n".join(rows))
+
+
+def test_missing_numbers_and_names_that_look_missing(read):
+    df = read('uid,lon,a,b\n"NA",1.5,0,1\nNULL, \\N,1e-7,inf\nx,"",0,1\n')
+    assert df.uid.fillna("-").tolist() == ["NA", "-", "x"]
+    assert (df.lon.count(), df.a[1], df.b[1]) == (1, 1e-7, float("inf"))
+
+
+def test_only_the_time_joins_the_date(read):
+    df = read("date,time,travel_time,x,y,2020\n2021-01-01,08:00,00:05:00,1,2,3\n")
+    assert (df.time[0], str(df.travel_time[0])) == (pd.Timestamp("2021-01-01 08:00"), "00:05:00")
+
+
+def test_an_empty_day_fits_with_the_others(read, tmp_path):
+    read(CLEAN.partition("\n")[0], "day1.csv")
+    expected = read(CLEAN, "day2.csv")
+    pd.testing.assert_frame_equal(tarry.read(tmp_path / "day*"), expected)
+
+
+@pytest.mark.parametrize("pattern", ["parts", "parts/**/*.parquet"])
+def test_a_partitioned_folder(tmp_path, pattern):
+    df = two_buses(vehicle_id=["007", "7"] * 3, day=[1, 1, 2, 2, None, None]).astype(
+        {"day": "Int64"}
+    )
+    pq.write_to_dataset(
+        pa.table(df).replace_schema_metadata(), tmp_path / "parts", ["vehicle_id", "day"]
+    )
+    (tmp_path / "parts" / "_SUCCESS").touch()
+    pd.testing.assert_frame_equal(tarry.stay(tarry.read(tmp_path / pattern)), tarry.stay(df))
+
+
+def test_parquet_from_pandas_with_text_times_or_a_time_index(tmp_path):
+    df = two_buses()
+    df.astype({"timestamp": str}).to_parquet(tmp_path / "text.parquet")
+    pd.testing.assert_frame_equal(tarry.read(tmp_path / "text.parquet"), df)
+    indexed = df.set_index("timestamp").rename_axis(None)
+    indexed.to_parquet(tmp_path / "index.parquet")
+    tarry.write(indexed, tmp_path / "index.csv")
+    for name in "index.parquet", "index.csv":
+        assert len(tarry.stay(tarry.read(tmp_path / name, backend="arrow"))) == 2
+
+
+def test_files_in_different_systems_are_not_mixed(tmp_path):
+    for crs in 32632, 32633:
+        table = geopandas.GeoDataFrame(
+            geometry=geopandas.points_from_xy([0], [0], crs=crs)
+        ).to_arrow()
+        tarry.write(pa.table(table), tmp_path / f"{crs}.parquet")
+        assert geopandas.read_parquet(tmp_path / f"{crs}.parquet").crs == crs
+    with pytest.raises(tarry.TarryError, match="another coordinate system"):
+        tarry.read(tmp_path / "*.parquet")

@@ -102,6 +102,14 @@ def test_polars_ids(kind):
     assert (ids.dtype, ids.cast(pl.String).to_list()) == (kind, ["3", "7"])
 
 
+def test_chunks_whose_dictionaries_together_outgrow_their_codes():
+    def part(letter):
+        ids = pd.Categorical([f"{letter}{n}" for n in range(100)] * 2)
+        return pa.table(pd.DataFrame({"uid": ids, "t": [0] * 100 + [400] * 100, "x": 0, "y": 0}))
+
+    assert len(set(tarry.stay(pa.concat_tables(map(part, "ab")))["uid"].to_pylist())) == 200
+
+
 def test_a_composite_id():
     df = pd.concat([two_buses(fleet="south"), two_buses(fleet="north")])
     stays = tarry.stay(df, track_id_field=["fleet", "vehicle_id"])

@@ -66,7 +66,9 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_results_are_the_kind_and_types_first_pushed(kind, operator, restart):
     make, concat = KINDS[kind]
-    df = two_buses(note=list("abcdef")).iloc[[1, 3, 0, 2, 4]]
+    # Rows in an order that the results keep.
+    rows = [1, 3, 5, 0, 2, 4] if operator is tarry.stay else [1, 3, 0, 2, 4]
+    df = two_buses(note=list("abcdef")).iloc[rows]
     df = make(df if kind == "pandas" else df.reset_index(drop=True))
     live, results = tarry.Stream(operator), []
     for start in range(0, 6, 2):

@@ -1,11 +1,13 @@
 """Checks on the values of options, and the options that every operator shares."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
+from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from tarry.errors import TarryError
@@ -139,3 +141,9 @@ def flag(option: str, value: object) -> bool:
     if value not in (True, False):
         raise TarryError(f"{option} must be True or False, not {value!r}")
     return bool(value)
+
+
+def as_path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise TarryError(f"expected the path of a file, not a {type(value).__name__}")
+    return Path(value).expanduser()

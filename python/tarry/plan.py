@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import pyarrow as pa
 
@@ -14,6 +14,8 @@ from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, judge_times
+from tarry.inputs.values import in_plain_type
+from tarry.options import TimeUnit
 from tarry.progress import progress
 
 # Shorter chunks cost more to hand over one by one than to join.
@@ -66,6 +68,16 @@ class Plan:
             InvalidRows(*counts).check_degrees(frame, self.fields)
         return frame.rows - sum(counts[0])
 
+    def check_time_unit(self, frame: Frame) -> None:
+        """Clocks that read zero can mislead a sample, but only towards too coarse a unit."""
+        time, units = self.fields.time, get_args(TimeUnit)
+        shown = judge_times(frame.column(time), time, self.call.shared["time_unit"], []).unit
+        if units.index(shown) > units.index(self.times.unit):
+            raise TarryError(
+                f"column {time!r} seemed to count in {self.times.unit} at first, but in {shown} "
+                "further on: set time_unit"
+            )
+
     def check_id_names(self, added: Iterable[str]) -> None:
         for name in set(self.fields.ids).intersection(added):
             raise TarryError(f"the result has a column {name!r} of its own: rename the track id")
@@ -91,9 +103,10 @@ class Plan:
 
             x, y = to_degrees(self.system.crs, x, y)
         columns = [*map(frame.column, self.fields.ids), frame.column(self.fields.time)]
-        chunks = max(column.num_chunks for column in columns)
-        table = pa.Table.from_arrays([*columns, x, y], names=[""] * (len(columns) + 2))
-        return table.combine_chunks() if chunks > 1 + frame.rows / _SHORTEST_CHUNKS else table
+        columns += [x, y]
+        if max(column.num_chunks for column in columns[:-2]) > 1 + frame.rows / _SHORTEST_CHUNKS:
+            columns = [in_plain_type(column).combine_chunks() for column in columns]
+        return pa.Table.from_arrays(columns, names=[""] * len(columns))
 
     def result(self, batch: pa.RecordBatch) -> Result:
         """The core's columns, in the input's coordinates."""

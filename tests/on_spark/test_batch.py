@@ -109,6 +109,15 @@ def test_bad_input_is_refused_on_the_driver(spark, df, message):
         tarry.stay(spark.createDataFrame(pa.table(df)))
 
 
+def test_a_sample_of_stopped_clocks_gives_no_wrong_unit(spark):
+    times = functions.expr("if(id < 10000, 0, 1700000000000 + id * 1000)")
+    df = spark.range(30_000, numPartitions=1).select(
+        times.alias("t"), functions.lit(0).alias("x"), functions.lit(0).alias("y")
+    )
+    with pytest.raises(Exception, match="set time_unit"):
+        tarry.stay(df).count()
+
+
 def test_arrow_function_orders_ties_by_a_field(spark, fixes):
     numbered = fixes.append_column("seq", pa.array(range(len(fixes))))
     df = spark.createDataFrame(numbered).orderBy(functions.desc("seq"))

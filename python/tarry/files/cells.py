@@ -13,6 +13,9 @@ from tarry.inputs.values import sample
 
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 
+# Among numbers, these mean that there is none.
+_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
+
 # A spreadsheet runs a cell that starts so. An apostrophe in front keeps it text.
 _FORMULA = r"'*[=+\-@\t\r]"
 
@@ -28,45 +31,55 @@ def unescape(texts: Any) -> Any:
     return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1")
 
 
-def type_columns(table: pa.Table, untyped: set[str], ids: Sequence[str]) -> pa.Table:
-    """Make numbers of the `untyped` columns that are numbers, and tidy their text."""
-    for index, field in enumerate(table.schema if untyped else []):
-        if pa.types.is_string(field.type):
-            column = table[index]
-            if field.name in untyped:
-                column = _typed(column, is_id(field.name) or plain(field.name) in map(plain, ids))
-            column = unescape(column) if pa.types.is_string(column.type) else column
-            table = table.set_column(index, field.name, column)
+def type_columns(table: pa.Table, names: set[str], ids: Sequence[str]) -> pa.Table:
+    """Make numbers of the text columns among `names` that are numbers."""
+    for index, field in enumerate(table.schema):
+        if field.name in names and pa.types.is_string(field.type):
+            is_name = is_id(field.name) or plain(field.name) in map(plain, ids)
+            table = table.set_column(index, field.name, _typed(table[index], is_name))
     return table
 
 
-def _typed(texts: pa.ChunkedArray, is_id: bool) -> pa.ChunkedArray:
+def _typed(cells: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray:
+    texts = _null_where(pc.ascii_trim_whitespace(cells), [""])
+    if all(text in _MISSING or _is_number(text) for text in sample(texts, 100).to_pylist()):
+        numbers = _numbers(_null_where(texts, _MISSING), is_name)
+        if numbers is not None:
+            return numbers
+    return texts
+
+
+def _is_number(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text)) or text.lstrip("+-").lower() in ("inf", "infinity")
+
+
+def _null_where(texts: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
+    is_missing = pc.is_in(texts, pa.array(missing))
+    return pc.if_else(is_missing, None, texts) if pc.any(is_missing).as_py() else texts
+
+
+def _numbers(texts: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray | None:
     if texts.null_count == len(texts):
         return pa.chunked_array([pa.nulls(len(texts))])
-    texts = pc.ascii_trim_whitespace(texts)
-    if pc.any(blank := pc.equal(texts, "")).as_py():
-        texts = pc.if_else(blank, None, texts)
-    if not all(NUMBER.fullmatch(text) for text in sample(texts, 100).to_pylist()):
-        return texts
     # 007 is a name, and not the same one as 7.
     zeros = pc.filter(texts, pc.starts_with(texts, "0"))
     if pc.any(pc.match_substring_regex(zeros, r"^0[^.,]+$")).as_py():
-        return texts
+        return None
     with suppress(pa.ArrowInvalid):
         return texts.cast(pa.int64())
-    if is_id:
+    if is_name:
         # pandas writes whole numbers so, once one is missing.
+        whole = pc.replace_substring_regex(texts, r"^([1-9]\d*|0)[.,]0+$", r"\1")
         with suppress(pa.ArrowInvalid):
-            return pc.replace_substring_regex(texts, r"^([1-9]\d*|0)[.,]0+$", r"\1").cast(
-                pa.int64()
-            )
-    # So are 3e3078, and more digits than a float holds.
-    if is_id or not pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
-        return texts
+            return whole.cast(pa.int64())
+        return None
+    # 3e3078 is a name too, and so are more digits than a float holds.
+    if not pc.any(pc.match_substring_regex(texts, "(?i)[.,]|e[+-]|inf")).as_py():
+        return None
     # 1,234 could be a thousand times either.
     commas = pc.filter(texts, pc.match_substring(texts, ","))
     if pc.all(pc.match_substring_regex(commas, r"^[+-]?[1-9]\d{0,2},\d{3}$")).as_py():
-        return texts
+        return None
     with suppress(pa.ArrowInvalid):
         return pc.replace_substring(texts, ",", ".").cast(pa.float64())
-    return texts
+    return None

@@ -1,5 +1,6 @@
 """Times as files spell them. Each is rewritten as ISO 8601, which the core parses."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
@@ -32,14 +33,27 @@ def parse_time_columns(table: pa.Table, time_field: str | None, dayfirst: bool |
     for index, name in enumerate(names):
         if is_text(table[index].type) and (name in main or mentioning("time", [name])):
             try:
-                times = _parse(_with_date(table, table[index].cast(pa.string())), name, dayfirst)
+                texts = table[index].cast(pa.string())
+                times = _parse(_with_date(table, texts) if name in main else texts, name, dayfirst)
             except TarryError:
                 # Doubt about some other column need not stop anyone.
                 if name in main:
                     raise
                 continue
-            table = table if times is None else table.set_column(index, name, times)
+            table = (
+                table
+                if times is None
+                else _without_pandas_type(table, name).set_column(index, name, times)
+            )
     return table
+
+
+def _without_pandas_type(table: pa.Table, name: str) -> pa.Table:
+    """pandas notes each column's type in its Parquet, and would make text of the times again."""
+    if (notes := table.schema.pandas_metadata) is None or name in notes["index_columns"]:
+        return table
+    notes["columns"] = [column for column in notes["columns"] if column["name"] != name]
+    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(notes)})
 
 
 def _with_date(table: pa.Table, texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -55,8 +69,11 @@ def _parse(texts: pa.ChunkedArray, name: str, dayfirst: bool | None) -> pa.Chunk
     with suppress(TarryError):
         return _parse_iso(texts)
     parts = pc.extract_regex(pc.ascii_lower(pc.ascii_trim_whitespace(texts)), _SPELLING)
-    if parts.null_count > texts.null_count:
+    odd = texts.filter(pc.and_(parts.is_null(), texts.is_valid()))
+    if len(odd) > len(parts) - parts.null_count:
         return None
+    if len(odd):
+        raise TarryError(f"column {name!r} has {odd[0].as_py()[:60]!r} among its times: correct it")
     part = {field.name: pc.struct_field(parts, field.name) for field in parts.type}
     year, month, day = _date(part, name, texts, dayfirst)
     hour = pc.ascii_lpad(part["hour"], 2, "0").cast(pa.int32())
@@ -72,7 +89,7 @@ def _parse(texts: pa.ChunkedArray, name: str, dayfirst: bool | None) -> pa.Chunk
         return _parse_iso(pc.binary_join_element_wise(*pieces, ""))
     except TarryError as error:
         raise TarryError(
-            f"column {name!r} has an impossible time, or dayfirst is wrong: {error}"
+            f"column {name!r} has an impossible time as read with {dayfirst=}: {error}"
         ) from error
 
 

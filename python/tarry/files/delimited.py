@@ -1,6 +1,5 @@
 """Delimited text: finds the separator and the header, and lets pyarrow read the rest."""
 
-import codecs
 import csv
 import io
 import re
@@ -19,7 +18,7 @@ from tarry.files.cells import NUMBER, unescape
 from tarry.files.formats import compression_of
 from tarry.inputs.names import is_id, mentioning, named, plain
 
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _SEPARATORS = ",;\t|"
 
@@ -37,8 +36,8 @@ class _Layout:
 
 def read_delimited(
     path: Path, separator: str | None, encoding: str, ids: Sequence[str], time_field: str | None
-) -> tuple[pa.Table, set[str]]:
-    """The table, and the columns left as text because pyarrow's guess could change a value."""
+) -> pa.Table:
+    """Columns stay text, for `type_columns`, where pyarrow's guess could change a value."""
     if separator is not None and not (len(separator) == 1 and separator.isascii()):
         raise TarryError(f"separator must be one character, not {separator!r}")
     head = _read_head(path, encoding)
@@ -54,17 +53,34 @@ def read_delimited(
         )
     }
     table = _read_rows(path, layout, encoding, untyped, has_quotes='"' in head)
-    for field in table.schema:
+    for index, field in enumerate(table.schema):
         if pa.types.is_binary(field.type):
             raise _not_text(path, encoding)
-    return _without_empty_rows(table), untyped
+        if table[index].null_count == len(table):
+            # It then fits with whatever other files have.
+            table = table.set_column(index, field.name, pa.nulls(len(table)))
+        elif pa.types.is_string(field.type):
+            _refuse_swallowed_rows(table[index], path, layout)
+            table = table.set_column(index, field.name, unescape(table[index]))
+    return _without_empty_rows(table)
+
+
+def _refuse_swallowed_rows(cells: pa.ChunkedArray, path: Path, layout: _Layout) -> None:
+    """A quote that is never closed makes one cell of the rows after it."""
+    mark = re.escape(layout.separator) if layout.separator != "\t" else r"\t"
+    row = rf"\n([^\n{mark}]*{mark}){{{min(len(layout.names) - 1, 100)}}}"
+    lines = cells.filter(pc.match_substring(cells, "\n"))
+    for cell in lines.filter(pc.match_substring_regex(lines, row))[:1].to_pylist():
+        start = cell.partition("\n")[0][:60]
+        raise TarryError(f"{path} has a quote that is never closed, before {start!r}: close it")
 
 
 def _read_head(path: Path, encoding: str) -> str:
     with pa.input_stream(path, compression_of(path)) as stream:
         head = stream.read(_HEAD_BYTES)
     try:
-        text = codecs.getincrementaldecoder(encoding)().decode(head)
+        # Far fewer characters than bytes, so that it never reaches one that was cut in two.
+        text = io.TextIOWrapper(io.BytesIO(head), encoding, newline="").read(_HEAD_BYTES // 8)
     except LookupError as error:
         raise TarryError(f"encoding {encoding!r} is not known: try 'utf-8' or 'cp1252'") from error
     except UnicodeError as error:
@@ -93,12 +109,12 @@ def _layout(head: str, separator: str) -> _Layout | None:
     widths = Counter(len(cells) for _, cells in reversed(rows))
     best = None
     for index, (lines, cells) in enumerate(rows[:50]):
-        if any(NUMBER.fullmatch(cell) for cell in cells[:64]):
+        roles = sum(bool(mentioning(role, cells[:64])) for role in ("track", "time", "x", "y"))
+        if roles < 3 and any(NUMBER.fullmatch(cell) for cell in cells[:64]):
             # Titles may hold numbers, but nothing below a row of data is the header.
             if len(cells) == widths.most_common(1)[0][0] and all(cells):
                 break
             continue
-        roles = sum(bool(mentioning(role, cells[:64])) for role in ("track", "time", "x", "y"))
         is_full = len(cells) == widths.most_common(1)[0][0] and sum(map(bool, cells)) * 2 > len(
             cells
         )
@@ -127,7 +143,7 @@ def _needs_care(name: str, cells: list[str], ids: Sequence[str], time_field: str
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
     if is_time or named("x", [name]) or named("y", [name]):
         return not numbers or any("," in cell for cell in numbers)
-    return any(re.fullmatch(r"[\d,+-]+|\d+[eE]\d+", cell) for cell in numbers)
+    return not any(cells) or any(re.fullmatch(r"[\d,+-]+|\d+[eE]\d+|0x\w+", c) for c in cells)
 
 
 def _read_rows(
@@ -154,7 +170,9 @@ def _read_rows(
                     invalid_row_handler=on_ragged,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(untyped, pa.string()), strings_can_be_null=True
+                    column_types=dict.fromkeys(untyped, pa.string()),
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=False,
                 ),
             )
     except pa.ArrowInvalid as error:

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,13 +10,14 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from tarry.atomic import replacing
-from tarry.errors import TarryError, require
+from tarry.errors import TarryError
 from tarry.files import cells
 from tarry.files.formats import compression_of, format_of, suffix_of
-from tarry.frames import wrap
-from tarry.frames.geoarrow import declared_geometries
+from tarry.frames import from_table, wrap
+from tarry.frames.geoarrow import declared_geometries, with_extension_metadata
 from tarry.inputs.values import in_plain_type, is_text
 from tarry.operators import is_spark
+from tarry.options import as_path
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -34,19 +34,22 @@ def write(frame: Any, path: str | os.PathLike[str], *, escape: bool = True) -> N
     """
     if is_spark(frame):
         raise TarryError("a Spark frame may not fit on one machine: save it with its own .write")
-    path = Path(path).expanduser()
-    kind = format_of(path)
+    path = as_path(path)
+    kind, view = format_of(path), wrap(frame)
     try:
+        table = view.to_table()
         with replacing(path) as draft:
             if kind == "text":
                 separator = "\t" if suffix_of(path) == ".tsv" else ","
                 with pa.output_stream(draft, compression_of(path)) as stream:
-                    write_delimited(wrap(frame).to_table(), stream, separator, escape=escape)
-            elif hasattr(type(frame), "to_wkb"):
-                frame.to_parquet(draft)
+                    write_delimited(table, stream, separator, escape=escape)
+            elif declared_geometries(table.schema):
+                from_table("geopandas", with_extension_metadata(table)).to_parquet(draft)
             else:
-                pq.write_table(wrap(frame).to_table(), draft)
-    except pa.ArrowException as error:
+                pq.write_table(table, draft)
+    except TarryError:
+        raise
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise TarryError(f"cannot write {path}: {error}. Convert or drop that column") from error
 
 
@@ -55,7 +58,7 @@ def write_delimited(
 ) -> None:
     geometries = declared_geometries(table.schema)
     columns = [
-        _wkt(column) if name in geometries else _printable(column, escape)
+        _wkt(table, name) if name in geometries else _printable(column, escape)
         for name, column in zip(table.column_names, table.columns, strict=True)
     ]
     names = _printable(pa.array(table.column_names, pa.string()), escape).to_pylist()
@@ -79,7 +82,6 @@ def _printable(column: Any, escape: bool) -> Any:
     return column
 
 
-def _wkt(column: pa.ChunkedArray) -> pa.Array:
-    shapely = require("shapely", extra="geo")
-    shapes = shapely.from_wkb(column.to_numpy(zero_copy_only=False))
-    return pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.large_string())
+def _wkt(table: pa.Table, name: str) -> pa.Array:
+    shapes = from_table("geopandas", with_extension_metadata(table).select([name]))[name]
+    return pa.array(shapes.to_wkt(rounding_precision=-1), pa.large_string())

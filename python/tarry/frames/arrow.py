@@ -9,7 +9,9 @@ import pyarrow as pa
 from tarry import _core
 from tarry.frames.base import Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries
-from tarry.inputs.values import plain_type
+from tarry.inputs.values import in_plain_type, plain_type
+
+_PANDAS_INDEX = "__index_level_0__"
 
 
 class ArrowFrame(Frame):
@@ -19,6 +21,8 @@ class ArrowFrame(Frame):
         self.kind = "table" if isinstance(table, pa.Table) else "batch"
         self.names = table.schema.names
         self.rows = table.num_rows
+        if _PANDAS_INDEX in self.names and pa.types.is_timestamp(table.field(_PANDAS_INDEX).type):
+            self.time_indexes = [_PANDAS_INDEX]
 
     def geometries(self) -> dict[Name, Any]:
         return dict(declared_geometries(self.table.schema).items())
@@ -39,7 +43,7 @@ class ArrowFrame(Frame):
         return table
 
     def take(self, name: Name, rows: pa.Array) -> pa.Array:
-        return _take(self.column(name), rows)
+        return take(self.column(name), rows)
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
         fields = [self.table.field(n).with_nullable(True).with_type(a.type) for n, a in ids.items()]
@@ -48,8 +52,8 @@ class ArrowFrame(Frame):
 
     def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
         table = pa.table(self.table if names is None else self.table.select(names))
-        columns = [_take(column, pa.array(rows, pa.int64())) for column in table.columns]
-        return type(self.table).from_arrays(columns, schema=table.schema)
+        columns = [take(column, pa.array(rows, pa.int64())) for column in table.columns]
+        return self._with_types(table.schema, columns)
 
     def concat(self, frames: Sequence[Any]) -> Any:
         table = pa.concat_tables(map(pa.table, frames), promote_options="permissive")
@@ -67,11 +71,13 @@ class ArrowFrame(Frame):
         return values
 
     def restore_rows(self, rows: pa.RecordBatch) -> Any:
-        columns = [self.restore(name, rows[name]) for name in self.names]
-        pairs = zip(self.table.schema, columns, strict=True)
-        fields = [field.with_type(column.type) for field, column in pairs]
-        schema = pa.schema(fields, self.table.schema.metadata)
-        return type(self.table).from_arrays(columns, schema=schema)
+        return self._with_types(self.table.schema, [self.restore(n, rows[n]) for n in self.names])
+
+    def _with_types(self, schema: pa.Schema, columns: list[pa.Array]) -> Any:
+        fields = [
+            field.with_type(column.type) for field, column in zip(schema, columns, strict=True)
+        ]
+        return type(self.table).from_arrays(columns, schema=pa.schema(fields, schema.metadata))
 
 
 def to_batch(table: pa.Table) -> pa.RecordBatch:
@@ -79,8 +85,10 @@ def to_batch(table: pa.Table) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(columns, schema=table.schema)
 
 
-def _take(column: pa.ChunkedArray, rows: pa.Array) -> pa.Array:
-    # pyarrow keeps a dictionary whole, with its order and its unused values.
+def take(column: pa.ChunkedArray, rows: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return column.take(rows).combine_chunks()
+        # pyarrow keeps a dictionary whole, unless the chunks' together are too much for it.
+        with suppress(pa.ArrowInvalid):
+            return column.take(rows).combine_chunks()
+        return take(in_plain_type(column), rows).dictionary_encode()
     return pa.array(_core.take(column, rows))

@@ -7,6 +7,7 @@ other columns can hold anything, and ids come back in the very type that they ha
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -27,13 +28,23 @@ class Result:
     crs: Any
 
 
+def from_objects(values: Any) -> pa.Array:
+    """Python objects as Arrow, which by itself would take naive times among zoned ones for UTC."""
+    array = pa.array(values, from_pandas=True)
+    if pa.types.is_timestamp(array.type):
+        present = compress(values, array.is_valid().to_pylist())
+        if len({getattr(time, "tzinfo", None) is None for time in present}) > 1:
+            raise pa.ArrowInvalid("some times have a zone, and some have none")
+    return array
+
+
 class Frame(ABC):
     # Which library, and which of its classes. Snapshots hold these names.
     kind: str
     names: Sequence[Name]
     rows: int
-    # A column to take as the time if none has the name for it.
-    time_index: Name | None = None
+    # Columns to take as the time if none has the name for it.
+    time_indexes: Sequence[Name] = ()
 
     def __init__(self) -> None:
         self._columns: dict[Name, pa.ChunkedArray] = {}
@@ -44,7 +55,7 @@ class Frame(ABC):
                 raise TarryError(f"several columns are named {name!r}: rename or drop the others")
             try:
                 column = self._to_arrow(name)
-            except (pa.ArrowException, OverflowError) as error:
+            except (pa.ArrowException, OverflowError, UnicodeError) as error:
                 raise TarryError(
                     f"column {name!r} has mixed or unusual types ({error}): convert it to one "
                     "plain type"
@@ -57,6 +68,9 @@ class Frame(ABC):
     def geometries(self) -> dict[Name, Any]:
         """The columns that are declared to be geometry, each with its CRS or None."""
         return {}
+
+    def main_geometries(self) -> list[Name]:
+        return list(self.geometries())
 
     def points(self, name: Name) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
         """The x and y of a column of points, or None if it is not one."""

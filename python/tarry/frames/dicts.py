@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from tarry.errors import TarryError
-from tarry.frames.base import Frame, Name, Result
+from tarry.frames.base import Frame, Name, Result, from_objects
 
 
 class DictFrame(Frame):
@@ -22,7 +22,7 @@ class DictFrame(Frame):
         self.rows = len(dicts)
 
     def _to_arrow(self, name: Name) -> pa.Array:
-        return pa.array([row.get(name) for row in self.dicts], from_pandas=True)
+        return from_objects([row.get(name) for row in self.dicts])
 
     def with_columns(self, result: Result) -> Any:
         pairs = zip(self.dicts, result.columns.to_pylist(), strict=True)

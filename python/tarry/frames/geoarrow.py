@@ -47,15 +47,15 @@ def points(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] |
     return pa.chunked_array(xs, pa.float64()), pa.chunked_array(ys, pa.float64())
 
 
-def with_extension_metadata(table: pa.Table, geometries: dict[str, Any]) -> pa.Table:
+def with_extension_metadata(table: pa.Table) -> pa.Table:
     """Move what GeoParquet says of its columns to the columns, where other libraries look."""
-    for name, crs in geometries.items():
+    declared = json.loads((table.schema.metadata or {}).get(b"geo", "{}")).get("columns", {})
+    for name, crs in declared_geometries(table.schema).items():
         index = table.schema.get_field_index(name)
         field = table.field(index)
-        if not isinstance(field.type, pa.BaseExtensionType):
-            encoding = "point" if pa.types.is_struct(field.type) else "wkb"
+        if name in declared and not isinstance(field.type, pa.BaseExtensionType):
             metadata = {
-                b"ARROW:extension:name": f"geoarrow.{encoding}",
+                b"ARROW:extension:name": f"geoarrow.{declared[name]['encoding'].lower()}",
                 b"ARROW:extension:metadata": json.dumps({"crs": crs} if crs else {}),
             }
             field = field.with_metadata(metadata | (field.metadata or {}))

@@ -1,4 +1,4 @@
-"""pandas and GeoPandas frames. Named index levels count as columns."""
+"""pandas and GeoPandas frames. Index levels count as columns."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tarry.frames.base import Frame, Name, Result
-
-_UNNAMED_TIMES = "(the index)"
+from tarry.frames.arrow import take
+from tarry.frames.base import Frame, Name, Result, from_objects
+from tarry.inputs.names import named
 
 
 class PandasFrame(Frame):
@@ -20,12 +20,17 @@ class PandasFrame(Frame):
         self.df = df
         self._arrays: dict[Name, Any] = {}
         self.rows = len(df)
-        columns = df.columns.tolist()
+        columns = [None if name is pd.NA else name for name in df.columns.tolist()]
         self.levels: dict[Name, int] = {}
+        self.time_indexes: list[Name] = []
         for level, name in enumerate(df.index.names):
             values = df.index.levels[level] if df.index.nlevels > 1 else df.index
-            if isinstance(values, pd.DatetimeIndex):
-                self.time_index = name = _UNNAMED_TIMES if name is None else name
+            is_times = isinstance(values, pd.DatetimeIndex)
+            # Unless it only numbers the rows, it may tell tracks apart.
+            if name is None and (is_times or df.index.nlevels > 1 or values.dtype.kind == "O"):
+                name = f"(index level {level})"
+            if is_times:
+                self.time_indexes.append(name)
             if name is not None and name not in columns:
                 self.levels[name] = level
         self.names = [*columns, *self.levels]
@@ -34,9 +39,15 @@ class PandasFrame(Frame):
         self.kind = "geopandas" if self.geopandas else "pandas"
 
     def geometries(self) -> dict[Name, Any]:
+        if "geopandas" not in sys.modules:
+            return {}
+        kinds = zip(self.names, self.df.dtypes.tolist(), strict=False)
+        return {name: self._values(name).crs for name, kind in kinds if kind.name == "geometry"}
+
+    def main_geometries(self) -> list[Name]:
         if self.geopandas and self.df.active_geometry_name in self.names:
-            return {self.df.active_geometry_name: self.df.crs}
-        return {}
+            return [self.df.active_geometry_name]
+        return super().main_geometries()
 
     def points(self, name: Name) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
         values, shapely = self._values(name), sys.modules.get("shapely")
@@ -47,7 +58,7 @@ class PandasFrame(Frame):
         if not present.any() and str(values.dtype) == "object":
             return super().points(name)
         shapes = np.where(present, shapes, np.array(None))
-        if (shapely.get_type_id(shapes) > shapely.GeometryType.POINT).any():
+        if ((shapely.get_type_id(shapes) > 0) & ~shapely.is_empty(shapes)).any():
             return None
         # Unlike get_x, this gives NaN for an empty point under every version of GEOS.
         bounds = shapely.bounds(shapes)
@@ -72,13 +83,15 @@ class PandasFrame(Frame):
             return pa.array(values.view("i8")).view(pa.timestamp(values.unit, values.tz))
         if isinstance(values, np.ndarray) and values.dtype.kind == "M":
             return pa.array(values.view("i8")).view(pa.from_numpy_dtype(values.dtype))
-        return pa.array(
-            values, from_pandas=not isinstance(values, np.ndarray) or values.dtype == object
-        )
+        if isinstance(values, np.ndarray):
+            return from_objects(values) if values.dtype == object else pa.array(values)
+        return pa.array(values, from_pandas=True)
 
     def to_table(self, *, index: bool = False) -> pa.Table:
         df = self.df
         if self.levels and not index:
+            if isinstance(df.index, pd.DatetimeIndex) and df.index.name is None:
+                df = df.rename_axis("index" if named("time", self.names) else "timestamp")
             df = df.reset_index(list(self.levels.values()))
         if self.geopandas:
             return pa.table(df.to_arrow(index=index))
@@ -88,6 +101,8 @@ class PandasFrame(Frame):
         return self.df.assign(**self._from_arrow(result))
 
     def take(self, name: Name, rows: pa.Array) -> Any:
+        if isinstance(self._values(name).dtype, pd.ArrowDtype):
+            return pd.arrays.ArrowExtensionArray(take(self.column(name), rows))
         return _as_given(self._values(name).take(rows.to_numpy()))
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
@@ -129,12 +144,12 @@ class PandasFrame(Frame):
 
     def _from_arrow(self, result: Result) -> dict[Any, Any]:
         time_dtype = self._values(result.time_field).dtype
-        named = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
+        triples = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
         return {
             field.name: _to_pandas(
                 column, field, time_dtype if kind in ("time", "duration") else None
             )
-            for field, column, kind in named
+            for field, column, kind in triples
         }
 
 

@@ -55,6 +55,8 @@ def check_types(frame: Frame, fields: Fields) -> None:
 
 
 def given_field(frame: Frame, option: str, name: Any) -> Name:
+    if not isinstance(name, str | int | tuple):
+        raise TarryError(f"{option} must be the name of a column, not a {type(name).__name__}")
     if name in frame.names:
         return frame.names[frame.names.index(name)]
     alike = [other for other in frame.names if plain(other) == plain(str(name))]
@@ -66,11 +68,13 @@ def given_field(frame: Frame, option: str, name: Any) -> Name:
 def _position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
     if x is None and y is None:
         # A declared geometry moves with its CRS; the columns that it was made from do not.
-        shapes = list(frame.geometries())
+        shapes = frame.main_geometries()
         if not shapes and not (named("x", frame.names) and named("y", frame.names)):
             shapes = named("geometry", frame.names)
-        if points := [name for name in shapes if frame.points(name) is not None]:
-            return (_only(frame, "x_field", points),)
+        points = [name for name in shapes if frame.points(name) is not None]
+        # With nothing else to go by, shapes that are not all points are refused as such later.
+        if points or (shapes and not mentioning("x", frame.names)):
+            return (_only(frame, "x_field", points or shapes),)
     if x is not None:
         x = given_field(frame, "x_field", x)
         if y is None and frame.points(x) is not None:
@@ -89,20 +93,34 @@ def _position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
 def _time(frame: Frame, given: Any) -> Name:
     if given is not None:
         return given_field(frame, "time_field", given)
-    if frame.time_index is not None and not named("time", frame.names):
-        return frame.time_index
-    return _only(frame, "time_field", _candidates(frame, "time", _looks_like_time))
+    if frame.time_indexes and not named("time", frame.names):
+        return _only(frame, "time_field", frame.time_indexes)
+    time = _only(frame, "time_field", _candidates(frame, "time", _looks_like_time))
+    if any(plain(name) == "date" for name in frame.names) and _is_time_of_day(frame.column(time)):
+        raise TarryError(
+            f"column {time!r} seems to be the time of day beside a date: join the two into "
+            "timestamps, or set time_field if it does stand alone"
+        )
+    return time
+
+
+def _is_time_of_day(column: pa.ChunkedArray) -> bool:
+    """As seconds since midnight, or as the digits of a clock."""
+    return is_number(column.type) and 0 < (pc.max(sample(column)).as_py() or 0) <= 240_000
 
 
 def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
     others = [name for name in frame.names if name not in used and not is_added(name)]
-    if candidates := _candidates(frame, "track", _fits_id, others):
+    candidates = _candidates(frame, "track", _fits_id, others)
+    if whole and not named("track", candidates):
+        candidates = [name for name in candidates if not _numbers_rows(frame.column(name))]
+    if candidates:
         return (_only(frame, "track_id_field", candidates),)
     bare = [name for name in others if plain(name) == "id"]
     if bare and whole and not _numbers_rows(frame.column(bare[0])):
         return (_only(frame, "track_id_field", bare),)
     # A second form of the position or the time tells no tracks apart.
-    spare = {*frame.geometries(), *named("x", others), *named("y", others), frame.time_index}
+    spare = {*frame.geometries(), *named("x", others), *named("y", others), *frame.time_indexes}
     if all(name in spare for name in others):
         return ()
     reason = "no column is named like a track id"

@@ -20,6 +20,12 @@ _NAMES = {role: frozenset(names.split()) for role, names in _SPELLINGS.items()}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]+")
 _MOST_WORDS = 3
 
+# speed_x is no position, and travel_time no moment.
+_OTHER_QUANTITIES = frozenset(
+    "speed velocity vel acceleration accel acc gyro mag error accuracy delta diff "  # noqa: SIM905
+    "travel elapsed duration dwell wait zone".split()
+)
+
 # What operators add. These say nothing about how many tracks a frame has.
 _ADDED = re.compile(r"STAY_[A-Z_]+")
 
@@ -41,7 +47,8 @@ def named(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
 
 def mentioning(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
     """The columns that have one of the role's names among their words."""
-    return [name for name in names if not _NAMES[role].isdisjoint(_phrases(words(name)))]
+    possible = (name for name in names if _OTHER_QUANTITIES.isdisjoint(words(name)))
+    return [name for name in possible if not _NAMES[role].isdisjoint(_phrases(words(name)))]
 
 
 def is_id(name: Hashable) -> bool:

@@ -39,6 +39,7 @@ class PartitionFunction:
     def _run(self, table: pa.Table) -> pa.Table:
         frame = ArrowFrame(table)
         if self.judged:
+            self.plan.check_time_unit(frame)
             return self.plan.apply(frame, check_degrees=False)
         result = Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
         return with_promised_types(result, self.plan)

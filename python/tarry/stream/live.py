@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from threading import RLock
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from tarry.frames import from_table, wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import find_fields
 from tarry.operators import Operator, call_of, is_spark
-from tarry.options import Duration
+from tarry.options import Duration, as_path
 from tarry.plan import Plan
 from tarry.stream import snapshot
 from tarry.stream.intake import Intake
@@ -151,14 +150,14 @@ class Stream:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the options and all state. A failure or a kill leaves the old file whole."""
-        with self._lock, replacing(Path(path).expanduser()) as draft:
+        with self._lock, replacing(as_path(path)) as draft:
             draft.write_bytes(self.to_bytes())
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Stream":
         """A saved stream, which goes on as if it had never stopped. Loading runs no code."""
         try:
-            data = Path(path).expanduser().read_bytes()
+            data = as_path(path).read_bytes()
         except OSError as error:
             raise TarryError(f"cannot read {path}: {error.strerror}. Check the path") from error
         return Stream.from_bytes(data)

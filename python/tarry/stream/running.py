@@ -47,6 +47,9 @@ class Running:
             return None
         if array.type != self._shortcut.type or array.null_count:
             return None
+        # Among several datetimes, pyarrow would let one without a zone pass.
+        if len(dicts) > 1 and pa.types.is_timestamp(array.type[self._shortcut.columns[-3]].type):
+            return None
         counts, late = self.core.push(array, self._shortcut.columns, None, False)
         return late if counts is None else None
 
