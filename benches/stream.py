@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import tarry
 from fleet import fleet
 from harness import agree, describe_machine, header, in_new_process, race, row, status_megabytes
-
-import tarry
 
 BATCH_ROWS = 20_000
 

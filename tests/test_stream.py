@@ -255,6 +255,19 @@ def test_a_refused_batch_leaves_the_stream_as_it_was(operator, spoil, message):
     assert live.to_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "spoilt",
+    [{"t": datetime(2024, 3, 1)}, {"t": 5}, {"t": "noon"}, {"uid": 1}, {"x": "0"}, {"x": True}],
+    ids=str,
+)
+def test_single_dicts_are_checked_too(spoilt):
+    live, (row,) = stream(), fixes((datetime(2024, 3, 1, tzinfo=UTC), 0))
+    for _ in range(2):
+        live.push([row | {"unused": object()}])
+    with pytest.raises(tarry.TarryError):
+        live.push([row | spoilt])
+
+
 def test_a_refused_first_batch_decides_nothing():
     live = tarry.Stream(tarry.stay)
     with pytest.raises(tarry.TarryError, match="cannot be degrees"):

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Protocol, final
+from typing import Protocol, TypeAlias, final
 
 import pyarrow as pa
 
@@ -8,12 +8,15 @@ __version__: str
 class _ArrowData(Protocol):
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
 
+# A batch, and the kind of each of its columns.
+_Columns: TypeAlias = tuple[_ArrowData, list[str]]
+
 @final
 class Job:
     def __new__(cls, kernels: str, coordinates: str, time_type: pa.DataType, unit: str) -> Job: ...
     def run(
         self, fixes: pa.Table, report: Callable[[int], None] | None
-    ) -> tuple[_ArrowData, _ArrowData | None, tuple[list[int], int] | None]:
+    ) -> tuple[_Columns, _ArrowData | None, tuple[list[int], int] | None]:
         """The result, a summary's rows of ids, and invalid rows by cause with the first one."""
 
     def count_invalid(self, fixes: pa.Table) -> tuple[list[int], int] | None: ...
@@ -23,9 +26,8 @@ class Stream:
     def __new__(cls, job: Job, options: str) -> Stream: ...
     def push(
         self,
-        batch: pa.RecordBatch | pa.StructArray,
-        columns: list[int] | None,
-        rows: pa.RecordBatch | pa.StructArray | None,
+        fixes: pa.RecordBatch | pa.StructArray,
+        rows: pa.RecordBatch | None,
         accept_invalid: bool,
     ) -> tuple[tuple[list[int], int] | None, list[int]]:
         """Invalid rows, if the batch was refused for them, and the indices of late rows."""
@@ -33,9 +35,9 @@ class Stream:
     def witness(self, fixes: pa.RecordBatch) -> None: ...
     def flush(self) -> None: ...
     def has_results(self) -> bool: ...
-    def collect(self) -> tuple[_ArrowData, _ArrowData]:
+    def collect(self) -> tuple[_Columns, _ArrowData]:
         """The operator's columns, and the ids or the whole rows that they go with."""
-    def current(self) -> tuple[_ArrowData, _ArrowData]: ...
+    def current(self) -> tuple[_Columns, _ArrowData]: ...
     def tracks(self) -> int: ...
     def save(self) -> tuple[bytes, _ArrowData, _ArrowData]: ...
     def restore(self, state: bytes, ids: pa.RecordBatch, rows: pa.RecordBatch) -> None: ...

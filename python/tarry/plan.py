@@ -48,7 +48,7 @@ class Plan:
             if check_degrees and self.system.takes_degrees:
                 invalid.check_degrees(frame, self.fields)
             invalid.report(frame, self.fields, self.call.shared["on_invalid"])
-        result = self.result(pa.record_batch(columns))
+        result = self.result(*columns)
         if changes:
             added = result.columns.append_column(
                 CHANGE, pa.repeat(pa.scalar(1, CHANGE.type), len(result.columns))
@@ -92,7 +92,7 @@ class Plan:
         return self.job().run(_NO_FIXES, None)[1] is None
 
     def added_fields(self) -> pa.Schema:
-        schema = self.result(pa.record_batch(self.job().run(_NO_FIXES, None)[0])).columns.schema
+        schema = self.result(*self.job().run(_NO_FIXES, None)[0]).columns.schema
         return schema if self.call.stream["history"] is None else schema.append(CHANGE)
 
     def fixes(self, frame: Frame) -> pa.Table:
@@ -108,15 +108,14 @@ class Plan:
             columns = [in_plain_type(column).combine_chunks() for column in columns]
         return pa.Table.from_arrays(columns, names=[""] * len(columns))
 
-    def result(self, batch: pa.RecordBatch) -> Result:
+    def result(self, columns: Any, kinds: list[str]) -> Result:
         """The core's columns, in the input's coordinates."""
-        fields, columns = list(batch.schema), batch.columns
-        kinds = [field.metadata[b"kind"].decode() for field in fields]
+        batch = pa.record_batch(columns)
         if self.system.unprojected:
             from tarry.inputs.projections import from_degrees
 
+            arrays = batch.columns
             for x in (index for index, kind in enumerate(kinds) if kind == "x"):
-                columns[x : x + 2] = from_degrees(self.system.crs, *columns[x : x + 2])
-        schema = pa.schema([field.remove_metadata() for field in fields])
-        batch = pa.RecordBatch.from_arrays(columns, schema=schema)
+                arrays[x : x + 2] = from_degrees(self.system.crs, *arrays[x : x + 2])
+            batch = pa.record_batch(arrays, schema=batch.schema)
         return Result(batch, kinds, self.fields.time, self.system.crs)

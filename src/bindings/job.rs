@@ -8,7 +8,7 @@ use pyo3_arrow::{PyArray, PyDataType, PyRecordBatch, PyTable};
 use serde::de::DeserializeOwned;
 
 use super::supervise::supervise;
-use crate::columns::{InvalidRows, Layout};
+use crate::columns::{InvalidRows, Layout, Output};
 use crate::drive::frame::FrameDriver;
 use crate::error::{Error, Result};
 use crate::kernel::{self, Kernel};
@@ -19,6 +19,7 @@ pub struct Job {
     pub layout: Layout,
 }
 
+pub type Columns = (PyRecordBatch, Vec<&'static str>);
 pub type Invalid = Option<([usize; 4], usize)>;
 
 #[pymethods]
@@ -34,7 +35,7 @@ impl Job {
         py: Python,
         fixes: PyTable,
         report: Option<Py<PyAny>>,
-    ) -> PyResult<(PyRecordBatch, Option<PyArray>, Invalid)> {
+    ) -> PyResult<(Columns, Option<PyArray>, Invalid)> {
         let batches = fixes.batches();
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         let outcome = supervise(py, rows, report, |workers| {
@@ -43,7 +44,7 @@ impl Job {
         })?;
         let id_rows = outcome.id_rows.map(Int64Array::from);
         let id_rows = id_rows.map(|rows| PyArray::from_array_ref(Arc::new(rows)));
-        Ok((outcome.columns.into(), id_rows, counts(outcome.invalid)))
+        Ok((export(outcome.columns), id_rows, counts(outcome.invalid)))
     }
 
     fn count_invalid(&self, py: Python, fixes: PyTable) -> PyResult<Invalid> {
@@ -52,6 +53,10 @@ impl Job {
             Ok(counts(FrameDriver::new(fixes.batches(), &self.layout, workers)?.invalid()))
         })
     }
+}
+
+pub fn export(output: Output) -> Columns {
+    (output.batch.into(), output.kinds)
 }
 
 pub fn counts(invalid: InvalidRows) -> Invalid {

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 
-use super::job::{Invalid, Job, counts, from_json};
+use super::job::{self, Columns, Invalid, Job, counts, from_json};
 use super::supervise::unattended;
 use crate::drive::stream::{Batch, Live, Pushed, Results, Snapshot, StreamDriver};
 use crate::error::Result;
@@ -25,14 +25,11 @@ impl Stream {
     fn push(
         &mut self,
         py: Python,
-        batch: PyRecordBatch,
-        columns: Option<Vec<usize>>,
+        fixes: PyRecordBatch,
         rows: Option<PyRecordBatch>,
         accept_invalid: bool,
     ) -> Result<(Invalid, Vec<u32>)> {
-        let batch = batch.into_inner();
-        let fixes = columns.map(|columns| batch.project(&columns)).transpose()?.unwrap_or(batch);
-        let batch = Batch { fixes, rows: rows.map(PyRecordBatch::into_inner) };
+        let batch = Batch { fixes: fixes.into_inner(), rows: rows.map(PyRecordBatch::into_inner) };
         Ok(match unattended(py, || self.live.push(&batch, accept_invalid))? {
             Pushed::Refused(invalid) => (counts(invalid), Vec::new()),
             Pushed::Taken { late } => (None, late),
@@ -55,11 +52,11 @@ impl Stream {
         self.live.has_results()
     }
 
-    fn collect(&mut self, py: Python) -> Result<(PyRecordBatch, PyRecordBatch)> {
+    fn collect(&mut self, py: Python) -> Result<(Columns, PyRecordBatch)> {
         unattended(py, || self.live.collect()).map(export)
     }
 
-    fn current(&self, py: Python) -> Result<(PyRecordBatch, PyRecordBatch)> {
+    fn current(&self, py: Python) -> Result<(Columns, PyRecordBatch)> {
         unattended(py, || self.live.current()).map(export)
     }
 
@@ -85,6 +82,6 @@ impl Stream {
     }
 }
 
-fn export(results: Results) -> (PyRecordBatch, PyRecordBatch) {
-    (results.columns.into(), results.sources.into())
+fn export(results: Results) -> (Columns, PyRecordBatch) {
+    (job::export(results.columns), results.sources.into())
 }

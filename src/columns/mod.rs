@@ -16,7 +16,7 @@ pub use ids::{Ids, Key, KeyRange, Selection, is_whole, read_ids, track_hashes};
 pub use invalid::InvalidRows;
 pub use iso_time::parse_times;
 pub use layout::{Coordinates, Layout};
-pub use output::to_batch;
+pub use output::{Output, to_output};
 pub use row_store::RowStore;
 pub use take::take;
 pub use times::NOT_A_TIME;

@@ -1,6 +1,5 @@
 //! An operator's table as Arrow, in the input's types and coordinates.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, RecordBatch};
@@ -12,15 +11,22 @@ use crate::error::Result;
 use crate::space::{Point, mercator};
 use crate::track::{Column, Table};
 
-/// Each field's metadata gives its `kind`, for what only Python can do: to project `x` and `y`,
-/// and to store a `time` or a `duration` as the frame's library stored the input's.
-pub fn to_batch(table: Table, layout: &Layout) -> Result<RecordBatch> {
-    let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+/// An operator's own columns.
+pub struct Output {
+    pub batch: RecordBatch,
+    /// What each is, for what only Python can do: to project an `x` and a `y`, and to store a
+    /// `time` or a `duration` as the frame's library stored the input's.
+    pub kinds: Vec<&'static str>,
+}
+
+pub fn to_output(table: Table, layout: &Layout) -> Result<Output> {
+    let (mut fields, mut arrays, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
     for (name, column) in table {
         let nullable = matches!(column, Column::Indices(_));
-        let mut add = |suffix: &str, kind: &str, array: ArrayRef| {
+        let mut add = |suffix: &str, kind: &'static str, array: ArrayRef| {
             let field = Field::new(format!("{name}{suffix}"), array.data_type().clone(), nullable);
-            fields.push(field.with_metadata(HashMap::from([("kind".into(), kind.into())])));
+            fields.push(field);
+            kinds.push(kind);
             arrays.push(array);
         };
         match column {
@@ -46,7 +52,7 @@ pub fn to_batch(table: Table, layout: &Layout) -> Result<RecordBatch> {
             }
         }
     }
-    Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?)
+    Ok(Output { batch: RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, kinds })
 }
 
 fn axis(points: &[Point], coordinate: impl Fn(&Point) -> f64) -> ArrayRef {

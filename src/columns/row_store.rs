@@ -31,7 +31,6 @@ impl RowStore {
     /// Keeps a copy of the rows of `batch` at `indices`, since its owner may change it.
     pub fn add(&mut self, batch: &RecordBatch, indices: &[usize], handles: Vec<u64>) -> Result<()> {
         if !indices.is_empty() {
-            let batch = &cast_batch(batch, &self.schema)?;
             let places: Vec<_> = indices.iter().map(|&index| (0, index)).collect();
             self.segments.push(Segment::new(self.gather(&[batch], &places)?, handles));
         }
@@ -51,7 +50,7 @@ impl RowStore {
     }
 
     pub fn take(&self, handles: impl Iterator<Item = u64>) -> Result<RecordBatch> {
-        let places = handles.map(|handle| self.locate(handle)).collect::<Result<Vec<_>>>()?;
+        let places = self.locate(handles)?;
         self.gather(
             &self.segments.iter().map(|segment| &segment.batch).collect::<Vec<_>>(),
             &places,
@@ -65,8 +64,7 @@ impl RowStore {
 
     /// Lets go of rows, and tidies up. The cost is spread evenly over the rows that pass through.
     pub fn release(&mut self, handles: &[u64]) -> Result<()> {
-        for &handle in handles {
-            let (number, index) = self.locate(handle)?;
+        for (number, index) in self.locate(handles.iter().copied())? {
             let segment = &mut self.segments[number];
             segment.kept -= usize::from(!std::mem::replace(&mut segment.released[index], true));
         }
@@ -83,16 +81,23 @@ impl RowStore {
         Ok(())
     }
 
-    fn locate(&self, handle: u64) -> Result<(usize, usize)> {
-        let place = self.segments.iter().rposition(|segment| segment.handles[0] <= handle);
-        let place = place.and_then(|number| {
-            let handles = &self.segments[number].handles;
-            // The newest rows have no gaps yet.
-            let guess = (handle - handles[0]) as usize;
-            let is_right = handles.get(guess) == Some(&handle);
-            Some((number, if is_right { guess } else { handles.binary_search(&handle).ok()? }))
+    /// The segment and index of each row. It is fastest for handles in order.
+    fn locate(&self, handles: impl Iterator<Item = u64>) -> Result<Vec<(usize, usize)>> {
+        const NEAR: usize = 16;
+        let mut last = (usize::MAX, 0);
+        let places = handles.map(|handle| {
+            let number = self.segments.iter().rposition(|segment| segment.handles[0] <= handle)?;
+            let own = &self.segments[number].handles;
+            let from = if last.0 == number { last.1 } else { 0 };
+            let near = own[from..].iter().take(NEAR).position(|&other| other == handle);
+            last = (
+                number,
+                near.map(|steps| from + steps).or_else(|| own.binary_search(&handle).ok())?,
+            );
+            Some(last)
         });
-        place.ok_or_else(|| Error::Input("the stream's snapshot lacks a row that it needs".into()))
+        let missing = || Error::Input("the stream's snapshot lacks a row that it needs".into());
+        places.collect::<Option<_>>().ok_or_else(missing)
     }
 
     fn merge(&self, segments: &[Segment]) -> Result<Segment> {

@@ -52,7 +52,7 @@ def read_delimited(
             name, [row[index] for row in layout.rows if index < len(row)], ids, time_field
         )
     }
-    table = _read_rows(path, layout, encoding, untyped, has_quotes='"' in head)
+    table = _read_rows(path, layout, encoding, untyped)
     for index, field in enumerate(table.schema):
         if pa.types.is_binary(field.type):
             raise _not_text(path, encoding)
@@ -146,9 +146,7 @@ def _needs_care(name: str, cells: list[str], ids: Sequence[str], time_field: str
     return not any(cells) or any(re.fullmatch(r"[\d,+-]+|\d+[eE]\d+|0x\w+", c) for c in cells)
 
 
-def _read_rows(
-    path: Path, layout: _Layout, encoding: str, untyped: set[str], has_quotes: bool
-) -> pa.Table:
+def _read_rows(path: Path, layout: _Layout, encoding: str, untyped: set[str]) -> pa.Table:
     ragged: list[Any] = []
 
     def on_ragged(row: Any) -> str:
@@ -164,9 +162,10 @@ def _read_rows(
                 pyarrow.csv.ReadOptions(
                     column_names=layout.names, skip_rows=layout.lines, encoding=encoding
                 ),
+                # Without newlines_in_values, an open quote silently drops the rest of its block.
                 pyarrow.csv.ParseOptions(
                     delimiter=layout.separator,
-                    newlines_in_values=has_quotes,
+                    newlines_in_values=True,
                     invalid_row_handler=on_ragged,
                 ),
                 pyarrow.csv.ConvertOptions(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,6 +13,9 @@ import pyarrow as pa
 from tarry.frames.arrow import take
 from tarry.frames.base import Frame, Name, Result, from_objects
 from tarry.inputs.names import named
+
+# Less than this is quicker to copy.
+_LEAST_LENT_BYTES = 1 << 16
 
 
 class PandasFrame(Frame):
@@ -106,8 +110,7 @@ class PandasFrame(Frame):
         return _as_given(self._values(name).take(rows.to_numpy()))
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        columns = {**ids, **self._from_arrow(result)}
-        df = pd.DataFrame(columns, copy=False)
+        df = _new_frame({**ids, **self._from_arrow(result)}, len(result.columns))
         if self.geopandas is None or "x" not in result.kinds:
             return df
         x, y = (result.columns[result.kinds.index(axis)].to_numpy() for axis in "xy")
@@ -153,6 +156,28 @@ class PandasFrame(Frame):
         }
 
 
+def _new_frame(columns: dict[Any, Any], rows: int) -> pd.DataFrame:
+    # The constructor costs as much as ten thousand fixes. pandas 3 offers a way round it.
+    is_ready = all(
+        isinstance(c, np.ndarray | pd.arrays.ArrowExtensionArray) for c in columns.values()
+    )
+    if not is_ready or pd.__version__.startswith("2."):
+        return pd.DataFrame(columns, copy=False)
+    from pandas.api.internals import create_dataframe_from_blocks
+
+    blocks = [
+        (column.reshape(1, rows) if isinstance(column, np.ndarray) else column, np.array([place]))
+        for place, column in enumerate(columns.values())
+    ]
+    names = _index_of(tuple(columns)).view()
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(rows), names)
+
+
+@lru_cache(maxsize=64)
+def _index_of(names: tuple[Any, ...]) -> pd.Index:
+    return pd.Index(list(names), tupleize_cols=False)
+
+
 def _as_given(values: Any) -> Any:
     """A frame would inspect bare objects, and might give them another type."""
     return pd.Series(values, dtype=object) if values.dtype == object else values
@@ -183,7 +208,7 @@ def _to_pandas(column: pa.Array, field: pa.Field, time_dtype: Any) -> Any:
 def _writable(column: pa.Array) -> Any:
     """The column's own memory, which pyarrow would only lend. Nothing else refers to a result's."""
     values = column.to_numpy(zero_copy_only=False)
-    if values.flags.writeable or not len(values):
+    if values.flags.writeable or values.nbytes < _LEAST_LENT_BYTES:
         return values.copy()
     interface = values.__array_interface__ | {"data": (values.ctypes.data, False)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=values))

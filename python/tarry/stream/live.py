@@ -91,7 +91,7 @@ class Stream:
             running = self._own.running
             if self._own.has_ended:
                 raise TarryError("this stream was flushed, so its input has ended: make a new one")
-            late = running.push_like_last(batch) if running and type(batch) is list else None
+            late = running.push_few(batch) if running and type(batch) is list else None
             if late == []:
                 return self._collect()
             frame = self._as_first_kind(batch)

@@ -23,7 +23,7 @@ use crossbeam_utils::atomic::AtomicCell;
 use self::found::Found;
 use self::shard::Shard;
 use super::{Driver, Workers};
-use crate::columns::{Chunk, Fixes, InvalidRows, Layout, to_batch};
+use crate::columns::{Chunk, Fixes, InvalidRows, Layout, Output, to_output};
 use crate::error::{Error, Result};
 use crate::track::{Label, Operator, Stored, Table, Tabulate};
 
@@ -37,7 +37,7 @@ pub struct FrameDriver<'a> {
 }
 
 pub struct Outcome {
-    pub columns: RecordBatch,
+    pub columns: Output,
     /// For each row of a summary, an input row that holds its id. Labels match the input's rows.
     pub id_rows: Option<Vec<i64>>,
     pub invalid: InvalidRows,
@@ -88,7 +88,7 @@ impl<'a> FrameDriver<'a> {
     }
 
     fn outcome(&self, table: Table, id_rows: Option<Vec<i64>>) -> Result<Outcome> {
-        let columns = to_batch(table, self.layout)?;
+        let columns = to_output(table, self.layout)?;
         Ok(Outcome { columns, id_rows, invalid: self.invalid() })
     }
 }

@@ -12,7 +12,7 @@ use super::history::encode;
 use super::outbox::Entry;
 use super::{Batch, Live, Pushed, Results, Rules, Snapshot, StreamOptions};
 use crate::columns::{
-    Chunk, InvalidRows, Layout, NOT_A_TIME, RowStore, read_ids, to_batch, track_hashes,
+    Chunk, InvalidRows, Layout, NOT_A_TIME, RowStore, read_ids, to_output, track_hashes,
 };
 use crate::error::{Error, Result};
 use crate::track::{Column, Label, Operator, Tabulate, Time};
@@ -108,11 +108,17 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
         ticks.try_into().unwrap_or(Time::MAX)
     }
 
-    /// Labels go in the order in which their rows came, and summaries by track.
+    /// Labels go in the order in which their rows came.
+    fn order_labels(entries: &mut [Entry<Op::Output>]) {
+        if S::KEEPS_ROWS {
+            entries.sort_by_key(|entry| S::row(&entry.output));
+        }
+    }
+
+    /// Summaries go by track.
     fn results(&self, entries: &[Entry<Op::Output>], with_changes: bool) -> Result<Results> {
         let mut entries: Vec<_> = entries.iter().collect();
         let sources = if S::KEEPS_ROWS {
-            entries.sort_by_cached_key(|entry| S::row(&entry.output));
             self.rows.take(entries.iter().filter_map(|entry| S::row(&entry.output)))?
         } else {
             let (ids, _) =
@@ -128,7 +134,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
         if with_changes {
             table.push(("CHANGE", Column::Changes(entries.iter().map(|e| e.change).collect())));
         }
-        Ok(Results { columns: to_batch(table, &self.layout)?, sources })
+        Ok(Results { columns: to_output(table, &self.layout)?, sources })
     }
 
     /// Empties the outbox, and lets go of the rows that only it still needed.
@@ -214,6 +220,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     }
 
     fn collect(&mut self) -> Result<Results> {
+        Self::order_labels(&mut self.fleet.outbox.entries);
         let results = self.results(&self.fleet.outbox.entries, self.rules.history.is_some())?;
         self.tidy()?;
         Ok(results)
@@ -225,6 +232,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
             let emit = &mut |output| entries.push(Entry { id: track.id, change: 1, output });
             track.preview(&self.operator, &self.rules, emit);
         }
+        Self::order_labels(&mut entries);
         self.results(&entries, false)
     }
 

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
+use fearless_simd::{Level, Simd, dispatch};
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
 use super::outbox::Outbox;
 use super::track::{Context, Track};
-use crate::columns::{Chunk, Key};
+use crate::columns::{Chunk, Key, KeyRange, Selection};
 use crate::track::{Fix, Operator, Time};
 
 /// How many rows ahead to fetch a track.
@@ -84,7 +85,6 @@ impl<Op: Operator> Fleet<Op> {
     pub fn push(&mut self, operator: &Op, rules: Rules, chunk: &Chunk, future: Time) -> Intake {
         let mut intake = Intake::default();
         let mut arrivals = self.admit(rules, chunk, future, &mut intake);
-        let is_direct = rules.lateness == 0 && !rules.remembers_fixes();
         // A track that runs again must do so once, with all its new fixes.
         if rules.history.is_some() || !self.is_in_order(&arrivals, chunk) {
             let times = chunk.times();
@@ -98,27 +98,11 @@ impl<Op: Operator> Fleet<Op> {
 
         let context =
             &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
-        let (mut fixes, mut done): (Vec<Fix>, _) = (Vec::new(), 0);
-        for own in arrivals.chunk_by(|a, b| a.0 == b.0) {
-            done += own.len();
-            if let Some(&(ahead, _)) = arrivals.get(done + LOOK_AHEAD) {
-                prefetch_index(&self.tracks, ahead as usize);
-            }
-            let Some(track) = &mut self.tracks[own[0].0 as usize] else { continue };
-            for &(_, index) in own {
-                let fix = chunk.fix(index as usize);
-                if track.is_late(fix.time, &rules) {
-                    intake.late.push(index);
-                } else if is_direct {
-                    track.push(fix, context);
-                } else {
-                    fixes.push(fix);
-                }
-            }
-            if !is_direct {
-                track.accept(&mut fixes, context);
-                fixes.clear();
-            }
+        let (tracks, late) = (&mut self.tracks[..], &mut intake.late);
+        if rules.lateness == 0 && !rules.remembers_fixes() {
+            dispatch!(Level::new(), simd => push_each(simd, tracks, chunk, &arrivals, context, late));
+        } else {
+            hold_each(tracks, chunk, &arrivals, context, late);
         }
         intake.late.sort_unstable();
 
@@ -140,15 +124,29 @@ impl<Op: Operator> Fleet<Op> {
     ) -> Vec<(u32, u32)> {
         let past = if rules.history.is_some() { Time::MIN } else { self.promised };
         let mut arrivals = Vec::with_capacity(chunk.rows.len());
-        for (index, &time) in chunk.times().iter().enumerate().filter(|&(i, _)| chunk.is_valid(i)) {
-            let key = halves(chunk.ids.key(index));
-            match self.slots.get(&key) {
-                _ if time <= past || time > future => intake.late.push(index as u32),
-                Some(&slot) => arrivals.push((slot, index as u32)),
-                None if time <= self.forgotten_until => intake.late.push(index as u32),
-                None => {
-                    intake.founders.push(index);
-                    arrivals.push((self.found(key, chunk.fix(index).row), index as u32));
+        let mut block = Selection::default();
+        let every_key = KeyRange { first: Key::MIN, width: Key::MAX };
+        for (times, first) in
+            chunk.times().chunks(Selection::ROWS).zip((0..).step_by(Selection::ROWS))
+        {
+            chunk.ids.select(first..first + times.len(), every_key, &mut block);
+            // Apart from all else, so that the searches overlap.
+            for (key, slot) in block.keys[..times.len()].iter().zip(&mut block.indices) {
+                *slot = self.slots.get(&halves(*key)).copied().unwrap_or(u32::MAX);
+            }
+            for (at, &time) in
+                times.iter().enumerate().filter(|&(at, _)| chunk.is_valid(first + at))
+            {
+                let (index, key) = (first + at, halves(block.keys[at]));
+                let known = Some(block.indices[at]).filter(|&slot| slot != u32::MAX);
+                match known.or_else(|| self.slots.get(&key).copied()) {
+                    _ if time <= past || time > future => intake.late.push(index as u32),
+                    Some(slot) => arrivals.push((slot, index as u32)),
+                    None if time <= self.forgotten_until => intake.late.push(index as u32),
+                    None => {
+                        intake.founders.push(index);
+                        arrivals.push((self.found(key, chunk.fix(index).row), index as u32));
+                    }
                 }
             }
         }
@@ -254,6 +252,59 @@ impl<Op: Operator> Fleet<Op> {
         if self.free_slots.len() > already_free {
             self.slots.retain(|_, slot| self.tracks[*slot as usize].is_some());
         }
+    }
+}
+
+/// Gives each of `arrivals` straight to its track's operator.
+#[inline(always)]
+fn push_each<Op: Operator>(
+    simd: impl Simd,
+    tracks: &mut [Option<TrackOf<Op>>],
+    chunk: &Chunk,
+    arrivals: &[(u32, u32)],
+    context: &mut Context<Op>,
+    late: &mut Vec<u32>,
+) {
+    let fixes = chunk.fixes(0..chunk.rows.len());
+    for (at, &(slot, index)) in arrivals.iter().enumerate() {
+        if let Some(&(ahead, _)) = arrivals.get(at + LOOK_AHEAD) {
+            prefetch_index(&*tracks, ahead as usize);
+            prefetch_index(&*tracks, ahead as usize + 1);
+        }
+        let fix = fixes.get(index as usize);
+        match &mut tracks[slot as usize] {
+            Some(track) if !track.is_late(fix.time, &context.rules) => {
+                track.push(simd, fix, context)
+            }
+            _ => late.push(index),
+        }
+    }
+}
+
+/// Gives each track its stretches of `arrivals`, to hold or to remember.
+fn hold_each<Op: Operator>(
+    tracks: &mut [Option<TrackOf<Op>>],
+    chunk: &Chunk,
+    arrivals: &[(u32, u32)],
+    context: &mut Context<Op>,
+    late: &mut Vec<u32>,
+) {
+    let (mut fixes, mut done): (Vec<Fix>, _) = (Vec::new(), 0);
+    for own in arrivals.chunk_by(|a, b| a.0 == b.0) {
+        done += own.len();
+        let slot_at =
+            |steps: usize| arrivals.get(done + steps * LOOK_AHEAD / 2).map(|a| a.0 as usize);
+        slot_at(3).into_iter().for_each(|slot| prefetch_index(&*tracks, slot));
+        for (steps, held) in [(2, false), (1, true)] {
+            slot_at(steps).iter().flat_map(|&slot| &tracks[slot]).for_each(|t| t.prefetch(held));
+        }
+        let Some(track) = &mut tracks[own[0].0 as usize] else { continue };
+        fixes.clear();
+        for &(_, index) in own {
+            let fix = chunk.fix(index as usize);
+            if track.is_late(fix.time, &context.rules) { late.push(index) } else { fixes.push(fix) }
+        }
+        track.accept(&mut fixes, context);
     }
 }
 

@@ -20,7 +20,7 @@ use serde::Deserialize;
 
 use self::engine::{Engine, Labels, Summary};
 use super::Driver;
-use crate::columns::{InvalidRows, Layout};
+use crate::columns::{InvalidRows, Layout, Output};
 use crate::error::Result;
 use crate::track::{Label, Operator, Span, Stored, Tabulate, Ticks, Units};
 
@@ -76,7 +76,7 @@ pub enum Pushed {
 
 /// An operator's own columns, and for each row either its track's id or the whole input row.
 pub struct Results {
-    pub columns: RecordBatch,
+    pub columns: Output,
     pub sources: RecordBatch,
 }
 

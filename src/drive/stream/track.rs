@@ -3,6 +3,8 @@
 
 use std::collections::VecDeque;
 
+use fearless_simd::Simd;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
@@ -56,12 +58,22 @@ impl<State: Default> Running<State> {
         fix: Fix,
         emit: &mut impl FnMut(Op::Output),
     ) {
-        // Here, so that it does not matter whether the track was freed during its silence.
-        if elapsed(self.last, fix.time) > rules.forget_after {
+        self.move_on(operator, rules, fix.time, emit);
+        operator.push(&mut self.state, fix, emit);
+    }
+
+    /// Starts afresh after a long silence, whether or not the track was freed during it.
+    #[inline(always)]
+    fn move_on<Op: Operator<State = State>>(
+        &mut self,
+        operator: &Op,
+        rules: &Rules,
+        time: Time,
+        emit: &mut impl FnMut(Op::Output),
+    ) {
+        if elapsed(std::mem::replace(&mut self.last, time), time) > rules.forget_after {
             operator.finish(std::mem::take(&mut self.state), emit);
         }
-        self.last = fix.time;
-        operator.push(&mut self.state, fix, emit);
     }
 }
 
@@ -76,15 +88,30 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
         time <= self.born_after || time < self.newest.saturating_sub_unsigned(rules.window())
     }
 
+    /// Starts to load what `accept` will need. The `held` fixes can only follow their buffers.
+    #[inline(always)]
+    pub fn prefetch(&self, held: bool) {
+        match self.buffers.as_deref() {
+            Some(buffers) if held => {
+                let ends = buffers.held.front().into_iter().chain(buffers.held.back());
+                ends.for_each(|fix| prefetch_index(std::slice::from_ref(fix), 0));
+            }
+            Some(buffers) => prefetch_index(std::slice::from_ref(buffers), 0),
+            None => {}
+        }
+    }
+
     /// Takes a fix that is not late, under rules that hold nothing back.
     #[inline(always)]
-    pub fn push<Op>(&mut self, fix: Fix, context: &mut Context<Op>)
+    pub fn push<Op>(&mut self, simd: impl Simd, fix: Fix, context: &mut Context<Op>)
     where
         Op: Operator<State = State, Output = Output>,
     {
         let (id, Context { operator, rules, outbox, .. }) = (self.id, context);
         self.newest = fix.time;
-        self.running.push(*operator, rules, fix, &mut |output| outbox.add(id, output));
+        let emit = &mut |output| outbox.add(id, output);
+        self.running.move_on(*operator, rules, fix.time, emit);
+        operator.push_interleaved(simd, &mut self.running.state, fix, emit);
     }
 
     /// Takes fixes that are in time order among themselves, and not late.
@@ -224,10 +251,10 @@ impl<State: Stored, Output: Stored> Buffers<State, Output> {
     /// Each of `fixes` goes after those held that have its time.
     #[inline]
     fn hold(&mut self, fixes: &[Fix]) {
-        let first = self.held.partition_point(|fix| fix.time <= fixes[0].time);
-        let overlap = first < self.held.len();
-        self.held.extend(fixes);
-        if overlap {
+        let overlaps = self.held.back().is_some_and(|last| last.time > fixes[0].time);
+        let first = overlaps.then(|| self.held.partition_point(|fix| fix.time <= fixes[0].time));
+        fixes.iter().for_each(|&fix| self.held.push_back(fix));
+        if let Some(first) = first {
             self.held.make_contiguous()[first..].sort_by_key(|fix| fix.time);
         }
     }
