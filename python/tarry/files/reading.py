@@ -82,7 +82,7 @@ def _find(patterns: Sequence[Any]) -> list[Path]:
     found: dict[Path, Path] = {}
     for pattern in map(as_path, patterns):
         # Path.glob takes no absolute patterns.
-        matches = [pattern] if pattern.exists() else glob.glob(str(pattern), recursive=True)  # noqa: PTH207
+        matches = [str(pattern)] if pattern.exists() else glob.glob(str(pattern), recursive=True)  # noqa: PTH207
         if not matches:
             raise TarryError(f"there is no file {pattern}: check the path")
         found |= {Path(match).resolve(): Path(match) for match in sorted(matches)}

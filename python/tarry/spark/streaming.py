@@ -39,7 +39,7 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
     hashed = needed_columns(df, plan).withColumn(_HASH, functions.xxhash64(*ids))
     parcels = pack(hashed, Sorting(_BUCKETS, _hashes, partial(_notice, plan.fields)))
     results = parcels.groupBy("bucket").applyInPandasWithState(
-        _Bucket(plan),  # type: ignore[arg-type]
+        _Bucket(plan),
         outputStructType="parcel binary",
         stateStructType="snapshot binary",
         outputMode="append",
