@@ -41,7 +41,7 @@ def test_every_operator_is_a_command(name, buses, capfd):
     assert pd.read_csv(io.StringIO(capfd.readouterr().out)).shape == expected.shape
     with pytest.raises(SystemExit):
         main([name, "--help"])
-    assert "How many metres" in capfd.readouterr().out
+    assert "The EPSG code" in capfd.readouterr().out
 
 
 @pytest.mark.filterwarnings("default::tarry.InvalidRowsWarning")

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import shapely
 import tarry
 from tracks import spans, track, two_buses
 
@@ -103,6 +104,50 @@ def test_other_columns_and_categories_may_grow():
     )
 
 
+def test_nullable_columns_grow_and_missing_flags_stay_missing():
+    live = stream(tarry.label_stays)
+    live.push(track((0, 0), uid=1, load=pd.array([1], "Int8"), full=True))
+    rows = live.push(track((400, 0), uid=1, load=pd.array([0.5], "Float64"), full=None))
+    assert (rows.load.tolist(), rows.full.tolist()) == ([1, 0.5], [True, None])
+
+
+def test_dicts_may_gain_keys_unless_one_could_be_the_track():
+    live = stream(tarry.label_stays)
+    live.push(fixes((0, 0)))
+    assert [row["speed"] for row in live.push([fixes((400, 0))[0] | {"speed": 3}])] == [None, 3]
+    live = stream()
+    live.push([{"t": 0, "x": 0, "y": 0}])
+    with pytest.raises(tarry.TarryError, match="the stream began with"):
+        live.push(fixes((400, 0)))
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_text_times_take_the_streams_unit(unit):
+    live = stream(max_gap="1h")
+    live.push(track((0, 0), uid="a").astype({"t": f"datetime64[{unit}]"}))
+    live.push(fixes(("1970-01-01T00:10", 0)))
+    assert live.advance("1970-01-01T01:09:59").empty
+    assert live.advance(np.datetime64("1970-01-01T01:10")).STAY_DURATION[0] == timedelta(minutes=10)
+
+
+def test_late_rows_of_clashing_types_and_shapely_points_can_be_saved():
+    live = stream()
+    with pytest.warns(tarry.LateRowsWarning):  # noqa: PT031
+        for t, note in (10, 1), (1, 1), (2, "x"):
+            live.push(pa.table(track((t, 0), uid=1, note=note)))
+    assert reloaded(live).late()["note"].to_pylist() == ["1", "x"]
+    live = stream()
+    live.push(pd.DataFrame({"uid": 1, "t": [0, 400], "geometry": shapely.Point(1, 2)}))
+    assert len(reloaded(live).flush()) == 1
+
+
+def test_a_slow_clock_makes_no_new_track_late():
+    live = stream(forget_after=3600)
+    live.push([*(fixes((10_000, 0), uid=uid)[0] for uid in "abc"), *fixes((6399, 0), uid="slow")])
+    live.push(fixes((9000, 0), (9995, 0), uid="new"))
+    assert stays(live.flush()) == [(9000, 9995)]
+
+
 def test_a_batch_may_be_reused_after_it_is_pushed():
     ids, xs, live = np.array([7]), np.zeros(1), stream(tarry.label_stays)
     live.push(pa.table({"uid": ids, "t": [0], "x": xs, "y": xs}))
@@ -152,7 +197,7 @@ def test_a_fix_from_the_future_is_late_and_spares_its_track():
 
 def test_advance_makes_fixes_late_even_before_the_first_batch():
     live = stream(lateness=1000)
-    assert live.advance(100) == []
+    assert live.advance(100) == live.advance(10) == []
     with pytest.warns(tarry.LateRowsWarning, match="1 of 2"):
         reloaded(live).push(fixes((100, 0), (101, 0)))
 
@@ -196,7 +241,7 @@ def test_silent_tracks_are_closed_and_freed_by_the_others():
 @pytest.mark.parametrize("freed", [False, True])
 def test_a_track_that_returns_starts_afresh(freed):
     live = stream(tarry.label_stays, forget_after=600)
-    rows = live.push(fixes((0, 0), (400, 0))) + (live.advance(1500) if freed else [])
+    rows = live.push(fixes((0, 0), (400, 0))) + (live.advance(1700) if freed else [])
     assert live.tracks == (not freed)
     rows += live.push(fixes((2000, 0), (2400, 0)))
     assert [row["STAY_INDEX"] for row in rows] == [0, 0, 0, 0]

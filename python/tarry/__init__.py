@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from tarry._core import __version__
 from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
-from tarry.stays import label_stays, stay
+from tarry.hangouts import hangout, hangout_summary
+from tarry.movement import motion
+from tarry.stays import label_stays, stay, trips
 
 if TYPE_CHECKING:
+    from tarry import geohash as geohash
     from tarry import spark as spark
     from tarry.files import read, write
     from tarry.stream import Stream
@@ -18,24 +21,29 @@ __all__ = [
     "Stream",
     "TarryError",
     "__version__",
+    "hangout",
+    "hangout_summary",
     "label_stays",
+    "motion",
     "read",
     "stay",
+    "trips",
     "write",
 ]
 
 # These bring in pyarrow, so they load on first use.
+_MODULES = ("geohash", "spark")
 _LAZY = {"Stream": "tarry.stream", "read": "tarry.files", "write": "tarry.files"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "spark":
-            return import_module("tarry.spark")
+        if name in _MODULES:
+            return import_module(f"tarry.{name}")
         if name in _LAZY:
             return getattr(import_module(_LAZY[name]), name)
         raise AttributeError(f"module 'tarry' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "spark"]
+    return [*__all__, *_MODULES]

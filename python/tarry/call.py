@@ -54,6 +54,10 @@ class Call:
     def name(self) -> str:
         return self.steps[-1][0]
 
+    @property
+    def needs_degrees(self) -> bool:
+        return any(options.get("needs_degrees") for _, options in self.steps)
+
     def then(self, other: "Call") -> "Call":
         for own, its, defaults in (
             (self.shared, other.shared, INPUT_DEFAULTS),

@@ -79,8 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tarry {tarry.__version__}")
     commands = parser.add_subparsers(metavar="OPERATOR", required=True)
     docs = {f: docstring_parser.parse(f.__doc__ or "") for f in (tarry.read, *OPERATORS.values())}
-    # An option is described once, by the first operator that has it.
-    helps = {p.arg_name: p.description for doc in reversed(docs.values()) for p in doc.params}
+    read_helps = {p.arg_name: p.description for p in docs[tarry.read].params}
 
     for name, function in OPERATORS.items():
         doc = docs[function]
@@ -95,12 +94,14 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "-o", "--output", type=Path, help="a file to write instead of printing"
         )
-        own = {p.arg_name: p.description for p in doc.params}
+        # An option is described once, by the first operator of its module that has it.
+        family = [d for f, d in reversed(docs.items()) if f.__module__ == function.__module__]
+        helps = {p.arg_name: p.description for own in [*family, doc] for p in own.params}
         for parameter in list(inspect.signature(function).parameters.values())[1:]:
-            _add_flag(command, parameter, (helps | own)[parameter.name])
+            _add_flag(command, parameter, helps[parameter.name])
         files = command.add_argument_group("files")
         for option in _READ_OPTIONS:
-            _add_flag(files, inspect.signature(tarry.read).parameters[option], helps[option])
+            _add_flag(files, inspect.signature(tarry.read).parameters[option], read_helps[option])
         files.add_argument(
             "--no-escape",
             dest="escape",

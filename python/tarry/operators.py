@@ -26,7 +26,9 @@ def operator(function: OperatorT) -> OperatorT:
     signature = inspect.signature(function)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     shared = [
-        inspect.Parameter(name, own[-1].KEYWORD_ONLY, default=INPUT_DEFAULTS[name], annotation=hint)
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=INPUT_DEFAULTS[name], annotation=hint
+        )
         for name, hint in InputOptions.__annotations__.items()
     ]
     cast(Any, function).__signature__ = signature.replace(parameters=own + shared)

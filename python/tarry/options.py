@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
@@ -127,6 +127,18 @@ def metres(option: str, value: float) -> float:
         raise TarryError(
             f"{option} must be a finite number of metres that is not negative, not {value!r}"
         )
+    return float(value)
+
+
+def whole(option: str, value: Any, most: int) -> int:
+    if not (_is_number(value) and isinstance(value, Integral) and 1 <= int(value) <= most):
+        raise TarryError(f"{option} must be a whole number from 1 to {most}, not {value!r}")
+    return int(value)
+
+
+def number_within(option: str, value: float, limit: float) -> float:
+    if not (_is_number(value) and abs(value) <= limit):
+        raise TarryError(f"{option} must be a number from {-limit} to {limit}, not {value!r}")
     return float(value)
 
 

@@ -10,6 +10,7 @@ from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Result
+from tarry.frames.geoarrow import as_geoarrow
 from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
 from tarry.inputs.systems import System, axes, judge_system
@@ -37,7 +38,8 @@ class Plan:
         fields = fields or find_fields(frame, call.shared)
         column, unit = frame.column(fields.time), call.shared["time_unit"]
         times = judge_times(column, fields.time, unit, call.bare_spans())
-        return Plan(call, fields, times, judge_system(frame, fields.position, call.shared["wkid"]))
+        system = judge_system(frame, fields.position, call.shared["wkid"])
+        return Plan(call, fields, times, system.in_degrees() if call.needs_degrees else system)
 
     def apply(self, frame: Frame, *, check_degrees: bool = True, changes: bool = False) -> Any:
         """The result, as a frame of the same kind. With `changes`, as a stream's with history."""
@@ -110,12 +112,20 @@ class Plan:
 
     def result(self, columns: Any, kinds: list[str]) -> Result:
         """The core's columns, in the input's coordinates."""
-        batch = pa.record_batch(columns)
+        batch, crs = pa.record_batch(columns), self.system.crs
         if self.system.unprojected:
-            from tarry.inputs.projections import from_degrees
+            from tarry.inputs.projections import from_degrees, shapes_from_degrees
 
             arrays = batch.columns
-            for x in (index for index, kind in enumerate(kinds) if kind == "x"):
-                arrays[x : x + 2] = from_degrees(self.system.crs, *arrays[x : x + 2])
+            for index, kind in enumerate(kinds):
+                if kind == "x":
+                    arrays[index : index + 2] = from_degrees(crs, *arrays[index : index + 2])
+                elif kind == "geometry":
+                    arrays[index] = shapes_from_degrees(crs, arrays[index])
             batch = pa.record_batch(arrays, schema=batch.schema)
-        return Result(batch, kinds, self.fields.time, self.system.crs)
+        if "geometry" in kinds:
+            index = kinds.index("geometry")
+            batch = batch.set_column(
+                index, as_geoarrow(batch.field(index), "wkb", crs), batch[index]
+            )
+        return Result(batch, kinds, self.fields.time, crs)

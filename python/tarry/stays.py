@@ -89,6 +89,43 @@ def label_stays(
     return run("label_stays", df, options, shared)
 
 
+@operator
+def trips(
+    df: FrameT,
+    *,
+    dist_threshold: float = 100,
+    time_threshold: Duration = "5min",
+    until: Until = "last",
+    max_gap: Duration | None = None,
+    tolerance: Duration = 0,
+    geometry: bool = False,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Find each movement between stays, before the first and after the last.
+
+    A trip runs from a stay's last fix to the next one's first, both included. The stays are those
+    that `stay` finds with the same options, which are described there.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        geometry: Add the line through each trip's fixes.
+
+    Returns:
+        A frame of the same kind with a row for each trip, by track and then time: the track id,
+        TRIP_START_TIME, TRIP_END_TIME, TRIP_DURATION, TRIP_DISTANCE, N, TRIP_START_X,
+        TRIP_START_Y, TRIP_END_X and TRIP_END_Y.
+
+    Example:
+        >>> import pandas as pd
+        >>> walk = pd.DataFrame({"t": [0, 400, 460, 520], "x": [0, 10, 500, 900], "y": 0})
+        >>> trips(walk, wkid="planar")[["TRIP_START_TIME", "TRIP_DISTANCE", "N"]]
+           TRIP_START_TIME  TRIP_DISTANCE  N
+        0              400          890.0  3
+    """
+    options = stay_rule(dist_threshold, time_threshold, until, max_gap, tolerance)
+    return run("trips", df, options | {"geometry": flag("geometry", geometry)}, shared)
+
+
 def stay_rule(
     dist_threshold: float,
     time_threshold: Duration,

@@ -6,13 +6,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use pyo3::prelude::*;
-use pyo3_arrow::{PyArray, PyChunkedArray, PyRecordBatch};
+use pyo3_arrow::{PyArray, PyChunkedArray, PyRecordBatch, PyTable};
 
+use super::job::from_json;
 use super::supervise::supervise;
-use crate::columns;
+use crate::columns::{self, CHUNK_ROWS};
 use crate::error::Result;
-
-const PIECE_ROWS: usize = 1 << 16;
 
 #[pyfunction]
 pub fn parse_times(py: Python, texts: PyChunkedArray, zoned: bool) -> PyResult<Vec<PyArray>> {
@@ -45,6 +44,26 @@ pub fn take(column: PyChunkedArray, rows: PyArray) -> Result<PyArray> {
     Ok(PyArray::new(taken, field))
 }
 
+#[pyfunction]
+pub fn convert_geohashes(py: Python, table: PyTable, steps: &str) -> PyResult<Vec<Vec<PyArray>>> {
+    let (steps, (batches, schema)) = (from_json::<Vec<_>>(steps)?, table.into_inner());
+    let mut pieces = columns::pieces(&batches);
+    if pieces.is_empty() {
+        // To show the types.
+        pieces.push(RecordBatch::new_empty(schema));
+    }
+    let rows = pieces.iter().map(RecordBatch::num_rows).sum();
+    let converted = supervise(py, rows, None, |workers| {
+        workers.map(&pieces, |piece| {
+            workers.progress.check().and_then(|()| columns::convert_geohashes(piece, &steps))
+        })
+    })?;
+    Ok(converted
+        .into_iter()
+        .map(|own| own.into_iter().map(PyArray::from_array_ref).collect())
+        .collect())
+}
+
 fn map_pieces<T: Send>(
     py: Python,
     column: &PyChunkedArray,
@@ -52,8 +71,8 @@ fn map_pieces<T: Send>(
 ) -> PyResult<Vec<T>> {
     let mut pieces: Vec<ArrayRef> = Vec::new();
     for chunk in column.chunks() {
-        let starts = (0..chunk.len()).step_by(PIECE_ROWS);
-        pieces.extend(starts.map(|start| chunk.slice(start, PIECE_ROWS.min(chunk.len() - start))));
+        let starts = (0..chunk.len()).step_by(CHUNK_ROWS);
+        pieces.extend(starts.map(|start| chunk.slice(start, CHUNK_ROWS.min(chunk.len() - start))));
     }
     let rows = pieces.iter().map(Array::len).sum();
     supervise(py, rows, None, |workers| {

@@ -28,6 +28,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<job::Job>()?;
     module.add_class::<stream::Stream>()?;
+    module.add_function(wrap_pyfunction!(columns::convert_geohashes, module)?)?;
     module.add_function(wrap_pyfunction!(columns::parse_times, module)?)?;
     module.add_function(wrap_pyfunction!(columns::take, module)?)?;
     module.add_function(wrap_pyfunction!(columns::wkb_points, module)?)?;

@@ -56,6 +56,10 @@ impl Stream {
         unattended(py, || self.live.collect()).map(export)
     }
 
+    fn clear(&mut self, py: Python) -> Result<()> {
+        unattended(py, || self.live.clear())
+    }
+
     fn current(&self, py: Python) -> Result<(Columns, PyRecordBatch)> {
         unattended(py, || self.live.current()).map(export)
     }

@@ -17,6 +17,18 @@ use crate::error::{Error, Result};
 use crate::space::{Point, mercator};
 use crate::track::{Fix, FixSlice, Rows, Time};
 
+/// The most rows in one task, so that threads share even a single array.
+pub const CHUNK_ROWS: usize = 1 << 16;
+
+/// The same rows in slices of at most `CHUNK_ROWS`, none of them empty.
+pub fn pieces(batches: &[RecordBatch]) -> Vec<RecordBatch> {
+    let slices = batches.iter().flat_map(|batch| {
+        let (rows, starts) = (batch.num_rows(), (0..batch.num_rows()).step_by(CHUNK_ROWS));
+        starts.map(move |start| batch.slice(start, CHUNK_ROWS.min(rows - start)))
+    });
+    slices.collect()
+}
+
 /// Rows that lie together in memory. Its methods count from its own first row.
 pub struct Chunk {
     pub rows: Range<usize>,

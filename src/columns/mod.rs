@@ -1,6 +1,7 @@
 //! Arrow in and out: ids, times and coordinates.
 
 mod fixes;
+mod geohashes;
 mod ids;
 mod invalid;
 mod iso_time;
@@ -9,9 +10,11 @@ mod output;
 mod row_store;
 mod take;
 mod times;
-mod wkb_points;
+mod wkb;
 
-pub use fixes::{Chunk, Fixes};
+pub use self::wkb::wkb_points;
+pub use fixes::{CHUNK_ROWS, Chunk, Fixes, pieces};
+pub use geohashes::{GeohashStep, convert_geohashes};
 pub use ids::{Ids, Key, KeyRange, Selection, is_whole, read_ids, track_hashes};
 pub use invalid::InvalidRows;
 pub use iso_time::parse_times;
@@ -20,4 +23,3 @@ pub use output::{Output, to_output};
 pub use row_store::RowStore;
 pub use take::take;
 pub use times::NOT_A_TIME;
-pub use wkb_points::wkb_points;

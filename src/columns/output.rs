@@ -2,59 +2,106 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, RecordBatch};
-use arrow_buffer::BooleanBuffer;
+use arrow_array::{
+    ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, Int64Array, RecordBatch,
+    make_array,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{Field, Schema};
 
+use super::geohashes::labels;
 use super::layout::{Coordinates, Layout};
+use super::wkb::wkb_lines;
 use crate::error::Result;
+use crate::space::geohash::Cell;
 use crate::space::{Point, mercator};
 use crate::track::{Column, Table};
 
 /// An operator's own columns.
 pub struct Output {
     pub batch: RecordBatch,
-    /// What each is, for what only Python can do: to project an `x` and a `y`, and to store a
-    /// `time` or a `duration` as the frame's library stored the input's.
+    /// What each is, for what only Python can do: to project an `x`, a `y` and a `geometry`, and to
+    /// store a `time` or a `duration` as the frame's library stored the input's.
     pub kinds: Vec<&'static str>,
 }
+
+/// A suffix for the name, a kind, and the values.
+type Part = (&'static str, &'static str, ArrayRef);
 
 pub fn to_output(table: Table, layout: &Layout) -> Result<Output> {
     let (mut fields, mut arrays, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
     for (name, column) in table {
-        let nullable = matches!(column, Column::Indices(_));
-        let mut add = |suffix: &str, kind: &'static str, array: ArrayRef| {
-            let field = Field::new(format!("{name}{suffix}"), array.data_type().clone(), nullable);
-            fields.push(field);
+        let nullable =
+            matches!(column, Column::Indices(_) | Column::Measures(_) | Column::Partly(..));
+        for (suffix, kind, array) in to_arrays(column, None, layout)? {
+            fields.push(Field::new(format!("{name}{suffix}"), array.data_type().clone(), nullable));
             kinds.push(kind);
             arrays.push(array);
-        };
-        match column {
-            Column::Points(mut points) => {
-                if layout.coordinates == Coordinates::WebMercator {
-                    points.iter_mut().for_each(|point| *point = mercator::from_degrees(*point));
-                }
-                add("_X", "x", axis(&points, |point| point.x));
-                add("_Y", "y", axis(&points, |point| point.y));
-            }
-            Column::Times(times) => add("", "time", layout.time.write_times(times)?),
-            Column::Durations(ticks) => add("", "duration", layout.time.write_durations(ticks)?),
-            Column::Metres(metres) => add("", "other", Arc::new(Float64Array::from(metres))),
-            Column::Flags(flags) => add("", "other", Arc::new(BooleanArray::from(flags))),
-            Column::Changes(changes) => add("", "other", Arc::new(Int8Array::from(changes))),
-            Column::Counts(counts) => {
-                let counts = counts.into_iter().map(|count| count.min(i32::MAX as u32) as i32);
-                add("", "other", Arc::new(Int32Array::from_iter_values(counts)));
-            }
-            Column::Indices(indices) => {
-                let valid = BooleanBuffer::collect_bool(indices.len(), |row| indices[row] >= 0);
-                add("", "other", Arc::new(Int32Array::new(indices.into(), Some(valid.into()))));
-            }
         }
     }
     Ok(Output { batch: RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, kinds })
 }
 
-fn axis(points: &[Point], coordinate: impl Fn(&Point) -> f64) -> ArrayRef {
-    Arc::new(Float64Array::from_iter_values(points.iter().map(coordinate)))
+fn to_arrays(column: Column, nulls: Option<NullBuffer>, layout: &Layout) -> Result<Vec<Part>> {
+    let project = |points: &mut [Point]| {
+        if layout.coordinates == Coordinates::WebMercator {
+            points.iter_mut().for_each(|point| *point = mercator::from_degrees(*point));
+        }
+    };
+    let (kind, array): (_, ArrayRef) = match column {
+        Column::Partly(column, present) => {
+            return to_arrays(*column, Some(bits(&present, |&flag| flag).into()), layout);
+        }
+        Column::Points(mut points) => {
+            project(&mut points);
+            let axis = |of: fn(&Point) -> f64| {
+                Float64Array::new(points.iter().map(of).collect(), nulls.clone())
+            };
+            return Ok(vec![
+                ("_X", "x", Arc::new(axis(|p| p.x))),
+                ("_Y", "y", Arc::new(axis(|p| p.y))),
+            ]);
+        }
+        Column::Lines(mut lines) => {
+            lines.iter_mut().for_each(|line| project(line));
+            ("geometry", Arc::new(wkb_lines(&lines, nulls)))
+        }
+        Column::Times(times) => ("time", with_nulls(layout.time.write_times(times)?, nulls)?),
+        Column::Durations(ticks) => {
+            ("duration", with_nulls(layout.time.write_durations(ticks)?, nulls)?)
+        }
+        Column::Metres(metres) => ("other", Arc::new(Float64Array::new(metres.into(), nulls))),
+        Column::Measures(values) => {
+            let nulls = bits(&values, |value| !value.is_nan()).into();
+            ("measure", Arc::new(Float64Array::new(values.into(), Some(nulls))))
+        }
+        Column::Flags(flags) => ("other", Arc::new(BooleanArray::new(bits(&flags, |&f| f), nulls))),
+        Column::Changes(changes) => ("other", Arc::new(Int8Array::new(changes.into(), nulls))),
+        Column::Counts(counts) => {
+            let counts: Vec<_> =
+                counts.into_iter().map(|n| n.min(i32::MAX as u32) as i32).collect();
+            ("other", Arc::new(Int32Array::new(counts.into(), nulls)))
+        }
+        Column::Indices(indices) => {
+            let nulls = bits(&indices, |&index| index >= 0).into();
+            ("other", Arc::new(Int32Array::new(indices.into(), Some(nulls))))
+        }
+        Column::Codes(codes) => {
+            let codes: Vec<_> = codes.into_iter().map(|code| code as i64).collect();
+            ("other", Arc::new(Int64Array::new(codes.into(), nulls)))
+        }
+        Column::Geohashes { codes, bits } => (
+            "other",
+            Arc::new(labels(codes.len(), |index| Cell { code: codes[index], bits }, nulls)),
+        ),
+    };
+    Ok(vec![("", kind, array)])
+}
+
+fn bits<T>(values: &[T], test: impl Fn(&T) -> bool) -> BooleanBuffer {
+    BooleanBuffer::collect_bool(values.len(), |index| test(&values[index]))
+}
+
+fn with_nulls(array: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    Ok(make_array(array.to_data().into_builder().nulls(nulls).build()?))
 }

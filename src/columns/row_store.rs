@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
+use arrow_array::{
+    Array, ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array, new_null_array,
+};
 use arrow_cast::cast;
 use arrow_schema::SchemaRef;
 use arrow_select::interleave::interleave;
@@ -37,7 +39,7 @@ impl RowStore {
         Ok(())
     }
 
-    /// Takes on a schema with wider types. If that fails, nothing changes.
+    /// Takes on a schema with wider types, or more columns at its end. If that fails, nothing changes.
     pub fn widen(&mut self, schema: &SchemaRef) -> Result<()> {
         if self.schema.fields() == schema.fields() {
             return Ok(());
@@ -128,8 +130,12 @@ impl RowStore {
 }
 
 fn cast_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let pairs = batch.columns().iter().zip(schema.fields());
-    let columns = pairs.map(|(column, field)| Ok(cast(column, field.data_type())?));
+    let columns = schema.fields().iter().enumerate().map(|(number, field)| {
+        Ok(match batch.columns().get(number) {
+            Some(column) => cast(column, field.data_type())?,
+            None => new_null_array(field.data_type(), batch.num_rows()),
+        })
+    });
     new_batch(schema, columns.collect::<Result<_>>()?, batch.num_rows())
 }
 

@@ -41,15 +41,15 @@ impl TimeFormat {
             let scale = self.nanos_per_unit();
             return Ok(numbers.as_primitive::<Float64Type>().unary(|n| to_nanos(n, scale)));
         }
-        let typed = match &self.data_type {
-            DataType::Timestamp(_, zone) if is_text(column.data_type()) => {
-                Arc::new(parse_times(column, zone.is_some())?)
+        let typed = match (&self.data_type, column.data_type()) {
+            (DataType::Timestamp(unit, zone), own) if is_text(own) => {
+                cast(&parse_times(column, zone.is_some())?, &DataType::Timestamp(*unit, None))?
             }
-            DataType::Timestamp(unit, _) if column.data_type().is_temporal() => {
-                match column.data_type() {
-                    DataType::Timestamp(own, _) if own == unit => column.slice(0, column.len()),
-                    _ => cast(column, &DataType::Timestamp(*unit, None))?,
-                }
+            (DataType::Timestamp(unit, _), DataType::Timestamp(own, _)) if own == unit => {
+                column.slice(0, column.len())
+            }
+            (DataType::Timestamp(unit, _), own) if own.is_temporal() => {
+                cast(column, &DataType::Timestamp(*unit, None))?
             }
             _ => column.slice(0, column.len()),
         };

@@ -6,16 +6,22 @@ mod catalogue;
 use crate::drive::Driver;
 use crate::error::{Error, Result};
 use crate::track::chain::{Links, Then};
-use crate::track::stay::{LabelStays, StayOptions, StayRule, Stays};
+use crate::track::hangout::{HangoutRule, Hangouts, LabelHangouts};
+use crate::track::motion::{Motion, MotionOptions};
+use crate::track::stay::{LabelStays, StayOptions, StayRule, Stays, TripOptions, Trips};
 use crate::track::{Operator, Units};
 
 catalogue! {
     summaries {
         Stay(StayOptions) => Stays,
+        Trips(TripOptions) => Trips,
+        HangoutSummary(HangoutRule) => Hangouts,
     }
     // Snapshots number these by their place, so a new one goes last.
     labels {
         LabelStays(StayRule) => LabelStays,
+        Hangout(HangoutRule) => LabelHangouts,
+        Motion(MotionOptions) => Motion,
     }
 }
 

@@ -1,10 +1,13 @@
 //! Metres on the ground.
 
+mod course;
+pub mod geohash;
 pub mod mercator;
 mod reach;
 
 use std::ops::{Add, Div, Mul, Sub};
 
+pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
 pub use reach::{Offset, Reach};
@@ -100,9 +103,12 @@ impl Space {
     }
 }
 
-/// The same longitude, between -180 and 180.
-fn wrap(degrees: f64) -> f64 {
-    if degrees.abs() <= 180.0 { degrees } else { degrees - 360.0 * (degrees / 360.0).round() }
+/// The same longitude, or difference of two, between -180 and 180. It has no branch.
+#[inline(always)]
+pub fn wrap(degrees: f64) -> f64 {
+    let once =
+        |degrees: f64| degrees - if degrees.abs() > 180.0 { 360f64.copysign(degrees) } else { 0.0 };
+    once(once(degrees))
 }
 
 #[cfg(test)]

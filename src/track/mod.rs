@@ -5,6 +5,8 @@
 
 pub mod chain;
 mod fix;
+pub mod hangout;
+pub mod motion;
 pub mod stay;
 mod table;
 mod time;
@@ -15,7 +17,7 @@ use fearless_simd::Simd;
 pub use fix::{Fix, FixSlice, Rows};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-pub use table::{Column, Table};
+pub use table::{Column, Table, each};
 pub use time::{Span, Ticks, Time, elapsed};
 
 use crate::space::Space;

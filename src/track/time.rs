@@ -23,6 +23,11 @@ pub struct Span(pub u64);
 impl Span {
     pub const FOREVER: Span = Span(u64::MAX);
 
+    /// Rounded up, which keeps `ticks >= span` exact.
+    pub fn ceil(self, units: Units) -> Ticks {
+        if self == Span::FOREVER { Ticks::MAX } else { self.0.div_ceil(units.nanos_per_tick) }
+    }
+
     /// Rounded down, which keeps `ticks > span` and `ticks <= span` exact.
     pub fn floor(self, units: Units) -> Ticks {
         if self == Span::FOREVER { Ticks::MAX } else { self.0 / units.nanos_per_tick }

@@ -49,7 +49,14 @@ def test_bdt_example(spark, capsys):
 
 @pytest.mark.parametrize(
     ("operator", "options"),
-    [(tarry.stay, {"details": True, "tolerance": 60}), (tarry.label_stays, {"until": "next"})],
+    [
+        (tarry.stay, {"details": True, "tolerance": 60}),
+        (tarry.label_stays, {"until": "next"}),
+        (tarry.trips, {"geometry": True}),
+        (tarry.hangout, {"precision": 15}),
+        (tarry.hangout_summary, {}),
+        (tarry.motion, {}),
+    ],
 )
 def test_the_same_rows_as_a_frame_with_equal_times(spark, fixes, operator, options):
     df = spark.createDataFrame(fixes)

@@ -73,8 +73,8 @@ def test_labels_keep_every_column_and_history_corrects_them(spark, source):
     df = reordered(wanderers(1, 300, 3), "shuffled").assign(note=lambda df: df.t.astype(str))
     table = pa.table(df.drop_duplicates(["track_id", "t"], ignore_index=True))
     source.add(table[:150], table[150:])
-    result = source.run(spark, tarry.label_stays, history="1d")
-    live = tarry.Stream(tarry.label_stays, history="1d")
+    result = source.run(spark, tarry.hangout, history="1d")
+    live = tarry.Stream(tarry.hangout, history="1d")
     assert -1 in result["CHANGE"].to_pylist()
     expected = [live.push(table[:150]), live.push(table[150:])]
     assert tally([result.sort_by([("CHANGE", "descending")])]) == tally(expected)

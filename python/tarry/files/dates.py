@@ -1,16 +1,15 @@
 """Times as files spell them. Each is rewritten as ISO 8601, which the core parses."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarry import _core
 from tarry.errors import TarryError
+from tarry.frames.arrow import without_pandas_type
 from tarry.inputs.names import mentioning, named, plain
-from tarry.inputs.times import has_offsets
+from tarry.inputs.times import parse_times
 from tarry.inputs.values import is_text, sample
 
 _CLOCK = (
@@ -40,20 +39,10 @@ def parse_time_columns(table: pa.Table, time_field: str | None, dayfirst: bool |
                 if name in main:
                     raise
                 continue
-            table = (
-                table
-                if times is None
-                else _without_pandas_type(table, name).set_column(index, name, times)
-            )
+            if times is not None:
+                notes = without_pandas_type(table.schema, name).metadata
+                table = table.set_column(index, name, times).replace_schema_metadata(notes)
     return table
-
-
-def _without_pandas_type(table: pa.Table, name: str) -> pa.Table:
-    """pandas notes each column's type in its Parquet, and would make text of the times again."""
-    if (notes := table.schema.pandas_metadata) is None or name in notes["index_columns"]:
-        return table
-    notes["columns"] = [column for column in notes["columns"] if column["name"] != name]
-    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(notes)})
 
 
 def _with_date(table: pa.Table, texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -67,7 +56,7 @@ def _with_date(table: pa.Table, texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _parse(texts: pa.ChunkedArray, name: str, dayfirst: bool | None) -> pa.ChunkedArray | None:
     with suppress(TarryError):
-        return _parse_iso(texts)
+        return parse_times(texts)
     parts = pc.extract_regex(pc.ascii_lower(pc.ascii_trim_whitespace(texts)), _SPELLING)
     odd = texts.filter(pc.and_(parts.is_null(), texts.is_valid()))
     if len(odd) > len(parts) - parts.null_count:
@@ -86,17 +75,11 @@ def _parse(texts: pa.ChunkedArray, name: str, dayfirst: bool | None) -> pa.Chunk
     )
     pieces = [year, "-", month, "-", day, "T", hour, ":", minute, part["second"], zone]
     try:
-        return _parse_iso(pc.binary_join_element_wise(*pieces, ""))
+        return parse_times(pc.binary_join_element_wise(*pieces, ""))
     except TarryError as error:
         raise TarryError(
             f"column {name!r} has an impossible time as read with {dayfirst=}: {error}"
         ) from error
-
-
-def _parse_iso(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    zoned = has_offsets(texts)
-    pieces = [pa.array(piece) for piece in _core.parse_times(texts, zoned)]
-    return pa.chunked_array(pieces, pa.timestamp("us", "UTC" if zoned else None))
 
 
 def _date(part: dict[str, Any], name: str, texts: Any, dayfirst: bool | None) -> tuple[Any, ...]:

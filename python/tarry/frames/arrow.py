@@ -1,6 +1,8 @@
 """pyarrow tables and record batches."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -53,10 +55,17 @@ class ArrowFrame(Frame):
     def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
         table = pa.table(self.table if names is None else self.table.select(names))
         columns = [take(column, pa.array(rows, pa.int64())) for column in table.columns]
+        # Views would keep all of their buffers alive.
+        views = (pa.string_view(), pa.binary_view())
+        columns = [in_plain_type(c).cast(c.type) if c.type in views else c for c in columns]
         return self._with_types(table.schema, columns)
 
     def concat(self, frames: Sequence[Any]) -> Any:
-        table = pa.concat_tables(map(pa.table, frames), promote_options="permissive")
+        tables = list(map(pa.table, frames))
+        try:
+            table = pa.concat_tables(tables, promote_options="permissive")
+        except pa.ArrowException:
+            table = pa.concat_tables(_as_text_where_they_differ(tables), promote_options="default")
         return table if self.kind == "table" else to_batch(table)
 
     def restore(self, name: Name, values: pa.Array) -> pa.Array:
@@ -78,6 +87,27 @@ class ArrowFrame(Frame):
             field.with_type(column.type) for field, column in zip(schema, columns, strict=True)
         ]
         return type(self.table).from_arrays(columns, schema=pa.schema(fields, schema.metadata))
+
+
+def _as_text_where_they_differ(tables: list[pa.Table]) -> Iterator[pa.Table]:
+    kinds = {(field.name, field.type) for table in tables for field in table.schema}
+    counts = Counter(name for name, _ in kinds)
+    for table in tables:
+        for index, name in enumerate(table.column_names):
+            if counts[name] > 1:
+                texts = [
+                    None if value is None else str(value) for value in table[index].to_pylist()
+                ]
+                table = table.set_column(index, name, pa.array(texts, pa.large_string()))
+        yield table
+
+
+def without_pandas_type(schema: pa.Schema, name: str) -> pa.Schema:
+    """pandas notes each column's type, and would convert one that has changed back again."""
+    if (notes := schema.pandas_metadata) is None or name in notes["index_columns"]:
+        return schema
+    notes["columns"] = [column for column in notes["columns"] if column["name"] != name]
+    return schema.with_metadata(schema.metadata | {b"pandas": json.dumps(notes)})
 
 
 def to_batch(table: pa.Table) -> pa.RecordBatch:

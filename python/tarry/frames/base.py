@@ -22,7 +22,7 @@ class Result:
     """An operator's own columns, with what a frame needs to present them."""
 
     columns: pa.RecordBatch
-    # Of each column: "x", "y", "time", "duration" or "other".
+    # Each is "x", "y", "geometry", "time", "duration", "measure" (NaN where null) or "other".
     kinds: Sequence[str]
     time_field: Name
     crs: Any

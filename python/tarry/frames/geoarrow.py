@@ -54,10 +54,16 @@ def with_extension_metadata(table: pa.Table) -> pa.Table:
         index = table.schema.get_field_index(name)
         field = table.field(index)
         if name in declared and not isinstance(field.type, pa.BaseExtensionType):
-            metadata = {
-                b"ARROW:extension:name": f"geoarrow.{declared[name]['encoding'].lower()}",
-                b"ARROW:extension:metadata": json.dumps({"crs": crs} if crs else {}),
-            }
-            field = field.with_metadata(metadata | (field.metadata or {}))
+            field = as_geoarrow(field, declared[name]["encoding"].lower(), crs)
             table = table.set_column(index, field, table[index])
     return table
+
+
+def as_geoarrow(field: pa.Field, encoding: str, crs: Any) -> pa.Field:
+    crs = f"EPSG:{crs}" if isinstance(crs, int) else crs
+    details = {"crs": crs.to_json_dict() if hasattr(crs, "to_json_dict") else crs} if crs else {}
+    metadata = {
+        b"ARROW:extension:name": f"geoarrow.{encoding}",
+        b"ARROW:extension:metadata": json.dumps(details),
+    }
+    return field.with_metadata(metadata | (field.metadata or {}))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tarry.errors import require
 from tarry.frames.arrow import take
 from tarry.frames.base import Frame, Name, Result, from_objects
 from tarry.inputs.names import named
@@ -102,7 +103,11 @@ class PandasFrame(Frame):
         return pa.Table.from_pandas(df, preserve_index=index)
 
     def with_columns(self, result: Result) -> Any:
-        return self.df.assign(**self._from_arrow(result))
+        # pandas copies a bare array, but takes a Series as it is.
+        added = self._from_arrow(result).items()
+        return self.df.assign(
+            **{name: pd.Series(v, self.df.index, copy=False) for name, v in added}
+        )
 
     def take(self, name: Name, rows: pa.Array) -> Any:
         if isinstance(self._values(name).dtype, pd.ArrowDtype):
@@ -111,9 +116,15 @@ class PandasFrame(Frame):
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
         df = _new_frame({**ids, **self._from_arrow(result)}, len(result.columns))
+        if "geometry" in result.kinds:
+            geopandas = require("geopandas", extra="geo")
+            df["geometry"] = geopandas.GeoSeries.from_wkb(df["geometry"], crs=result.crs)
+            return geopandas.GeoDataFrame(df)
         if self.geopandas is None or "x" not in result.kinds:
             return df
-        x, y = (result.columns[result.kinds.index(axis)].to_numpy() for axis in "xy")
+        # A row's last point stands for it: a centre, or where a trip ends.
+        last = len(result.kinds) - 1 - result.kinds[::-1].index("x")
+        x, y = (result.columns[index].to_numpy() for index in (last, last + 1))
         points = self.geopandas.points_from_xy(x, y, crs=result.crs)
         return self.geopandas.GeoDataFrame(df, geometry=points)
 
@@ -121,7 +132,8 @@ class PandasFrame(Frame):
         df = self.df.take(list(rows))
         if names is None:
             return df
-        return df[[name for name in df.columns if name in names or name in self.geometries()]]
+        shapes = self.main_geometries() if self.geopandas else []
+        return df[[name for name in df.columns if name in names or name in shapes]]
 
     def concat(self, frames: Sequence[Any]) -> Any:
         return pd.concat(frames)
@@ -141,7 +153,7 @@ class PandasFrame(Frame):
         for name, dtype, now in zip(df.columns, self.df.dtypes, df.dtypes, strict=True):
             if isinstance(dtype, pd.CategoricalDtype):
                 df[name] = _categorical(df[name], dtype)
-            elif dtype != now and now.kind == "O":
+            elif dtype != now and dtype.kind == now.kind == "O":
                 df[name] = df[name].astype(dtype)
         return df
 
@@ -149,9 +161,7 @@ class PandasFrame(Frame):
         time_dtype = self._values(result.time_field).dtype
         triples = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
         return {
-            field.name: _to_pandas(
-                column, field, time_dtype if kind in ("time", "duration") else None
-            )
+            field.name: _to_pandas(column, field, kind, time_dtype)
             for field, column, kind in triples
         }
 
@@ -190,12 +200,20 @@ def _categorical(values: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categorica
     )
 
 
-def _to_pandas(column: pa.Array, field: pa.Field, time_dtype: Any) -> Any:
+def _to_pandas(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) -> Any:
     """A writable array. Times and durations are stored the way that the time column is."""
+    time_dtype = time_dtype if kind in ("time", "duration") else None
     if isinstance(time_dtype, pd.ArrowDtype):
         return pd.arrays.ArrowExtensionArray(column)
-    if field.nullable and pa.types.is_int32(field.type):
-        return pd.Int32Dtype().__from_arrow__(column)
+    if kind == "measure":
+        return _writable(_values_under_nulls(column))
+    if pa.types.is_large_string(field.type):
+        return column.to_pandas().array
+    if field.nullable and (pa.types.is_integer(field.type) or pa.types.is_boolean(field.type)):
+        masked = (
+            pd.arrays.BooleanArray if pa.types.is_boolean(field.type) else pd.arrays.IntegerArray
+        )
+        return masked(_writable(_values_under_nulls(column)), _writable(column.is_null()))
     values = _writable(column)
     if pa.types.is_timestamp(field.type) and field.type.tz:
         zone = getattr(time_dtype, "tz", field.type.tz)
@@ -205,10 +223,16 @@ def _to_pandas(column: pa.Array, field: pa.Field, time_dtype: Any) -> Any:
     return values
 
 
+def _values_under_nulls(column: pa.Array) -> pa.Array:
+    return pa.Array.from_buffers(column.type, len(column), [None, column.buffers()[1]])
+
+
 def _writable(column: pa.Array) -> Any:
     """The column's own memory, which pyarrow would only lend. Nothing else refers to a result's."""
     values = column.to_numpy(zero_copy_only=False)
-    if values.flags.writeable or values.nbytes < _LEAST_LENT_BYTES:
+    if values.flags.writeable:
+        return values
+    if values.nbytes < _LEAST_LENT_BYTES:
         return values.copy()
     interface = values.__array_interface__ | {"data": (values.ctypes.data, False)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=values))

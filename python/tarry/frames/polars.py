@@ -31,6 +31,8 @@ class PolarsFrame(Frame):
         return pa.chunked_array(series)
 
     def to_table(self, *, index: bool = False) -> pa.Table:
+        if pl.Object in self.df.dtypes:
+            raise pa.ArrowTypeError("a column holds Python objects")
         return self.df.to_arrow()
 
     def with_columns(self, result: Result) -> Any:

@@ -1,7 +1,7 @@
 """Coordinate systems that only pyproj knows."""
 
 import json
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import ProjError
 
-from tarry.errors import TarryError
+from tarry.errors import TarryError, require
 from tarry.inputs.systems import Axes, System, to_floats
 
 # A projection that stretches any direction by more than this is not measured on its plane.
@@ -40,6 +40,14 @@ def to_degrees(crs: CRS, x: Any, y: Any) -> Axes:
 
 def from_degrees(crs: CRS, x: Any, y: Any) -> Axes:
     return _arrays(_transformer(crs).transform(to_floats(x), to_floats(y), direction="INVERSE"))
+
+
+def shapes_from_degrees(crs: CRS, wkb: pa.Array) -> pa.Array:
+    shapely = require("shapely", extra="geo")
+    shapes = shapely.from_wkb(wkb.to_numpy(zero_copy_only=False))
+    project = partial(_transformer(crs).transform, direction="INVERSE")
+    shapes = shapely.transform(shapes, lambda points: np.column_stack(project(*points.T)))
+    return pa.array(shapely.to_wkb(shapes), wkb.type)
 
 
 def _arrays(pair: Any) -> Axes:

@@ -36,6 +36,14 @@ class System:
     def plane(crs: Any, metres_per_unit: float) -> "System":
         return System(crs, json.dumps({"plane": {"metres_per_unit": metres_per_unit}}))
 
+    def in_degrees(self) -> "System":
+        """For operators whose cells are drawn in longitude and latitude."""
+        if "plane" not in self.coordinates:
+            return self
+        if self.crs is None or not self.crs.is_projected:
+            raise TarryError("geohash cells need places on the Earth: set wkid to an EPSG code")
+        return System.degrees(self.crs, unprojected=True)
+
     @property
     def takes_degrees(self) -> bool:
         return self.coordinates == '"degrees"' and not self.unprojected

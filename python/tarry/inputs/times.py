@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tarry import _core
 from tarry.errors import TarryError
 from tarry.frames.base import Name
 from tarry.inputs.values import is_number, is_text, sample, value_type
@@ -34,10 +35,16 @@ def judge_times(
         return TimeFormat(kind, unit or _unit_by_magnitude(column, name, bare_spans))
     if pa.types.is_timestamp(kind):
         return TimeFormat(kind)
-    return TimeFormat(pa.timestamp("us", "UTC" if is_text(kind) and has_offsets(column) else None))
+    return TimeFormat(pa.timestamp("us", "UTC" if is_text(kind) and _has_offsets(column) else None))
 
 
-def has_offsets(texts: pa.ChunkedArray) -> bool:
+def parse_times(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    zoned = _has_offsets(texts)
+    pieces = [pa.array(piece) for piece in _core.parse_times(texts, zoned)]
+    return pa.chunked_array(pieces, pa.timestamp("us", "UTC" if zoned else None))
+
+
+def _has_offsets(texts: pa.ChunkedArray) -> bool:
     """Whether the first time has a UTC offset. The core refuses any that differs."""
     return any(_OFFSET.search(text[:100]) for text in sample(texts)[:1].to_pylist())
 

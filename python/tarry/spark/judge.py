@@ -42,8 +42,10 @@ def judge_schema(schema: StructType, call: Call) -> Plan:
 
 
 def with_promised_types(result: pa.Table, plan: Plan) -> pa.Table:
-    """`judge_schema` gave Spark a type for text times before any was seen."""
+    """Spark takes only small offsets, and may have been given a type for text times unseen."""
+    small = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
     for field in plan.added_fields():
-        index = result.schema.get_field_index(field.name)
+        index, field = result.schema.get_field_index(field.name), field.remove_metadata()
+        field = field.with_type(small.get(field.type, field.type))
         result = result.set_column(index, field, result[index].cast(field.type))
     return result

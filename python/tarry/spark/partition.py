@@ -34,15 +34,14 @@ class PartitionFunction:
         for table in whole_tracks(rows, self.plan.fields.ids, self.spill_bytes):
             table = in_order(table, self.order_field) if self.order_field else table
             table = table.drop_columns(ROW_NUMBER) if is_packed else table
-            yield from self._run(table).to_batches(_BATCH_ROWS)
+            yield from with_promised_types(self._run(table), self.plan).to_batches(_BATCH_ROWS)
 
     def _run(self, table: pa.Table) -> pa.Table:
         frame = ArrowFrame(table)
         if self.judged:
             self.plan.check_time_unit(frame)
             return self.plan.apply(frame, check_degrees=False)
-        result = Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
-        return with_promised_types(result, self.plan)
+        return Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
 
 
 def _limit_threads() -> None:

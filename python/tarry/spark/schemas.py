@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, functions, types
 from tarry.errors import TarryError
 from tarry.frames.arrow import ArrowFrame
 from tarry.frames.base import Name
+from tarry.inputs.values import plain_type
 from tarry.plan import Plan
 
 _PAIRS: list[tuple[types.DataType, pa.DataType]] = [
@@ -74,4 +75,4 @@ def _to_spark(kind: pa.DataType) -> types.DataType:
         return types.DecimalType(kind.precision, kind.scale)
     if pa.types.is_timestamp(kind) and kind.tz:
         return types.TimestampType()
-    return next(spark for spark, arrow in _PAIRS if arrow == kind)
+    return next(spark for spark, arrow in _PAIRS if plain_type(arrow) == plain_type(kind))

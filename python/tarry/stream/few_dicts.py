@@ -1,5 +1,6 @@
 """A short way into the core for a few dicts whose Python types show that they need no checks."""
 
+import math
 from datetime import datetime
 from typing import Any
 
@@ -22,10 +23,13 @@ class FewDicts:
         plan, fields = intake.plan, intake.plan.fields
         self._names = [*fields.ids, fields.time, *fields.position]
         self._time, time_type = fields.time, plan.times.type
+        self._most_keys = math.inf
         self._is_naive = getattr(time_type, "tz", None) is None
         # For each Python type of time: the Arrow type to build, and the Python types that fit it.
         self._ways: dict[type, tuple[pa.DataType, list[tuple[type, ...]]]] = {}
         is_plain = intake.pattern.kind == "dicts" and intake.row_schema is None
+        if intake.presumes_one_track:
+            self._most_keys = len(self._names)
         if not is_plain or plan.system.unprojected or len(fields.position) != 2:
             return
         times = dict.fromkeys(_EXACT.get(time_type, ()), time_type)
@@ -45,6 +49,8 @@ class FewDicts:
         try:
             struct, fitting = self._ways[type(dicts[0][self._time])]
             for row in dicts:
+                if len(row) > self._most_keys:
+                    return None
                 for name, types in zip(self._names, fitting, strict=True):
                     if type(row[name]) not in types:
                         return None

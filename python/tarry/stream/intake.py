@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from tarry.errors import TarryError
 from tarry.frames import wrap
-from tarry.frames.arrow import to_batch
+from tarry.frames.arrow import to_batch, without_pandas_type
 from tarry.frames.base import Frame, Name
 from tarry.inputs.fields import check_types
 from tarry.inputs.systems import judge_system
+from tarry.inputs.times import parse_times
 from tarry.inputs.values import in_plain_type, is_number, is_text, plain_type, value_type
 from tarry.plan import Plan
 
@@ -31,15 +32,23 @@ class Intake:
 
     @staticmethod
     def of_first(frame: Frame, plan: Plan) -> "Intake":
-        id_types = [plain_type(frame.column(name).type) for name in plan.fields.ids]
-        if not plan.adds_columns:
+        fields, keeps_rows = plan.fields, plan.adds_columns
+        id_types = [plain_type(frame.column(name).type) for name in fields.ids]
+        pattern = wrap(frame.subset([0], None if keeps_rows else [*fields.ids, fields.time]))
+        for name in (name for name in frame.names if not isinstance(name, str)):
+            if keeps_rows or name in fields.names():
+                raise TarryError(f"a stream needs columns named by text: rename {name!r}")
+        if not keeps_rows:
             plan.check_id_names(plan.added_fields().names)
-            pattern = wrap(frame.subset([0], plan.fields.names()))
             return Intake(plan, pattern, frame.names, id_types, None)
         schema = whole_rows(frame).schema
-        fields = [field.with_type(plain_type(field.type)).with_nullable(True) for field in schema]
-        row_schema = pa.schema(fields, schema.metadata)
-        return Intake(plan, wrap(frame.subset([0])), frame.names, id_types, row_schema)
+        plain = [field.with_type(plain_type(field.type)).with_nullable(True) for field in schema]
+        return Intake(plan, pattern, frame.names, id_types, pa.schema(plain, schema.metadata))
+
+    @property
+    def presumes_one_track(self) -> bool:
+        """Only because there was no other column, so that a new one would undo it."""
+        return not self.plan.fields.ids and self.plan.call.shared["track_id_field"] is None
 
     def fixes(self, frame: Frame) -> pa.RecordBatch:
         """The columns that the core takes."""
@@ -52,6 +61,11 @@ class Intake:
 
     def times(self, column: Any, *, exactly: bool = True) -> Any:
         kind, wanted = value_type(column), self.plan.times.type
+        if pa.types.is_timestamp(wanted) and is_text(kind) and wanted.unit != "us":
+            column = parse_times(
+                pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+            )
+            kind = column.type
         if pa.types.is_timestamp(wanted) and (is_text(kind) or pa.types.is_date(kind)):
             return column
         if (
@@ -67,32 +81,32 @@ class Intake:
         """Whole rows, if they are needed. Their schema may be wider than `row_schema`."""
         if self.row_schema is None:
             return None
-        table = whole_rows(frame)
-        missing = set(self.row_schema.names) - set(table.column_names)
-        if set(table.column_names) - set(self.row_schema.names) or (
-            missing and frame.kind != "dicts"
-        ):
-            raise _other_columns(table.column_names, self.row_schema.names)
-        columns = [
-            pa.nulls(len(table), field.type)
-            if field.name in missing
-            else _widened(table[field.name], field)
-            for field in self.row_schema
-        ]
-        fields = [
-            f.with_type(column.type) for f, column in zip(self.row_schema, columns, strict=True)
-        ]
-        return to_batch(
-            pa.Table.from_arrays(columns, schema=pa.schema(fields, self.row_schema.metadata))
-        )
+        table, schema = whole_rows(frame), self.row_schema
+        if frame.kind == "dicts":
+            new = [name for name in table.column_names if name not in schema.names]
+            schema = pa.schema([*schema, *(pa.field(name, pa.null()) for name in new)])
+        elif set(table.column_names) != set(schema.names):
+            raise _other_columns(table.column_names, schema.names)
+        columns = []
+        for index, field in enumerate(schema):
+            is_given = field.name in table.column_names
+            columns.append(
+                _widened(table[field.name], field) if is_given else pa.nulls(len(table), field.type)
+            )
+            if columns[-1].type != field.type:
+                schema = without_pandas_type(
+                    schema.set(index, field.with_type(columns[-1].type)), field.name
+                )
+        return to_batch(pa.Table.from_arrays(columns, schema=schema))
 
     def _check(self, frame: Frame) -> None:
         fields = self.plan.fields
         # Dicts often leave out keys that they have no value for.
         if frame.kind == "dicts":
-            if not set(fields.names()) <= set(frame.names):
+            has_new = self.presumes_one_track and not set(frame.names) <= set(self.names)
+            if has_new or not set(fields.names()) <= set(frame.names):
                 raise _other_columns(frame.names, self.names)
-        elif frame.names != self.names and set(frame.names) != set(self.names):
+        elif frame.names != self.names and set(map(str, frame.names)) != set(map(str, self.names)):
             raise _other_columns(frame.names, self.names)
         types = [frame.column(name).type for name in (*fields.ids, fields.time)]
         if len(fields.position) == 2:
@@ -161,9 +175,14 @@ def _widened(column: pa.ChunkedArray, field: pa.Field) -> Any:
     """In the field's type if the values allow, else in one that holds both."""
     try:
         return _cast(column, field.type, field.name)
+    except pa.ArrowException as error:
+        raise TarryError(
+            f"a stream cannot keep column {field.name!r} ({error}): convert it"
+        ) from error
     except TarryError:
         column = in_plain_type(column)
-        with suppress(pa.ArrowException):
-            schemas = [pa.schema([field]), pa.schema([field.with_type(column.type)])]
-            return column.cast(pa.unify_schemas(schemas, promote_options="permissive")[0].type)
+        if is_text(column.type) == is_text(field.type) or pa.types.is_null(field.type):
+            with suppress(pa.ArrowException):
+                schemas = [pa.schema([field]), pa.schema([field.with_type(column.type)])]
+                return column.cast(pa.unify_schemas(schemas, promote_options="permissive")[0].type)
         raise

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from threading import RLock
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from tarry import _core
@@ -104,14 +106,13 @@ class Stream:
     def advance(self, now: Any) -> Any:
         """Promise that no more fixes come at or before `now`, given as the time column is."""
         with self._lock:
-            try:
-                time = pa.array([now])
-            except (pa.ArrowException, OverflowError) as error:
-                raise TarryError(f"advance needs a time, not {now!r}") from error
-            if (running := self._own.running) is None:
-                self._own.promise = time
+            time, promise = _as_time(now), self._own.promise
+            if (running := self._own.running) is not None:
+                running.advance(time)
+            elif promise is not None and promise.type == time.type:
+                self._own.promise = pa.concat_arrays([promise, time]).sort()[-1:]
             else:
-                running.core.advance(running.intake.times(time, exactly=False))
+                self._own.promise = time
             return self._collect()
 
     def flush(self) -> Any:
@@ -169,6 +170,8 @@ class Stream:
 
     @staticmethod
     def from_bytes(data: bytes) -> "Stream":
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TarryError(f"a snapshot is bytes, not a {type(data).__name__}")
         return Stream._of(snapshot.decode(data))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -183,11 +186,14 @@ class Stream:
             raise TarryError("on Spark, call the operator itself on a streaming DataFrame")
         frame = wrap([batch] if isinstance(batch, Mapping) else batch)
         kind = self._own.running.intake.pattern.kind if self._own.running else frame.kind
-        return (
-            frame
-            if frame.kind == kind or not frame.rows
-            else wrap(from_table(kind, frame.to_table()))
-        )
+        if frame.kind == kind or not frame.rows:
+            return frame
+        try:
+            return wrap(from_table(kind, frame.to_table()))
+        except (pa.ArrowException, ValueError) as error:
+            raise TarryError(
+                f"this batch does not convert to {kind} ({error}): push that kind"
+            ) from error
 
     def _push_first(self, frame: Frame) -> Any:
         """Judge the stream by this batch, unless it has no valid row to judge by."""
@@ -200,7 +206,11 @@ class Stream:
             return result
         running = Running(Intake.of_first(frame, plan))
         if self._own.promise is not None:
-            running.core.advance(running.intake.times(self._own.promise, exactly=False))
+            try:
+                running.advance(self._own.promise)
+            except TarryError as error:
+                self._own.promise = None
+                raise TarryError(f"an earlier advance is void, so push again: {error}") from error
         late = running.push(frame)
         self._own.running, self._own.promise = running, None
         return self._collect(frame, late)
@@ -236,6 +246,16 @@ class Stream:
                     "over a day ahead: late() hands them back, and lateness or history allows more"
                 )
             )
-        if running.intake.pattern.kind == "dicts" and not running.core.has_results():
-            return []
-        return running.present(*running.core.collect())
+        is_empty_list = running.intake.pattern.kind == "dicts" and not running.core.has_results()
+        results = [] if is_empty_list else running.present(*running.core.collect())
+        running.core.clear()
+        return results
+
+
+def _as_time(now: Any) -> pa.Array:
+    if isinstance(now, np.datetime64) and np.datetime_data(now.dtype)[0] in "YMWDhm":
+        now = now.astype("datetime64[s]")
+    with suppress(pa.ArrowException, OverflowError):
+        if not (time := pa.array([now], from_pandas=True)).null_count:
+            return time
+    raise TarryError(f"advance needs a time, not {now!r}")

@@ -37,6 +37,10 @@ class Running:
         counts, late = self.core.push(fixes, None, False)
         return late if counts is None else None
 
+    def advance(self, time: pa.Array) -> None:
+        now = self.intake.times(time, exactly=False)
+        self.core.advance(now.combine_chunks() if isinstance(now, pa.ChunkedArray) else now)
+
     def present(self, columns: Any, sources: Any) -> Any:
         """The core's results, as the kind of frame that came first."""
         plan, pattern = self.intake.plan, self.intake.pattern

@@ -102,7 +102,7 @@ def _describe(intake: Intake) -> dict[str, Any]:
     plan, crs = intake.plan, intake.plan.system.crs
     return {
         "kind": intake.pattern.kind,
-        "names": intake.names,
+        "names": list(map(str, intake.names)),
         "fields": asdict(plan.fields),
         "time_unit": plan.times.unit,
         "crs": crs.to_wkt() if hasattr(crs, "to_wkt") else crs,

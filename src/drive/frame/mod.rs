@@ -11,6 +11,7 @@
 mod found;
 mod gather;
 mod grouped;
+mod scatter;
 mod shard;
 mod sort;
 mod sweep;
@@ -18,17 +19,14 @@ mod sweep;
 mod tests;
 
 use arrow_array::RecordBatch;
-use crossbeam_utils::atomic::AtomicCell;
 
 use self::found::Found;
+use self::scatter::Scatter;
 use self::shard::Shard;
 use super::{Driver, Workers};
-use crate::columns::{Chunk, Fixes, InvalidRows, Layout, Output, to_output};
+use crate::columns::{CHUNK_ROWS, Chunk, Fixes, InvalidRows, Layout, Output, pieces, to_output};
 use crate::error::{Error, Result};
 use crate::track::{Label, Operator, Stored, Table, Tabulate};
-
-/// The most rows in one task, so that threads share even a single array.
-const CHUNK_ROWS: usize = 1 << 16;
 
 pub struct FrameDriver<'a> {
     fixes: Fixes,
@@ -53,16 +51,13 @@ impl<'a> FrameDriver<'a> {
                 Fixes::MOST_ROWS
             )));
         }
-        let mut pieces = Vec::new();
-        let mut first_row = 0;
-        for batch in batches {
-            for start in (0..batch.num_rows()).step_by(CHUNK_ROWS) {
-                let length = CHUNK_ROWS.min(batch.num_rows() - start);
-                pieces.push((batch.slice(start, length), first_row));
-                first_row += length;
-            }
-        }
-        let chunks = workers.map(&pieces, |(batch, first_row)| {
+        let mut end = 0;
+        let numbered = pieces(batches).into_iter().map(|piece| {
+            end += piece.num_rows();
+            (end - piece.num_rows(), piece)
+        });
+        let pieces: Vec<_> = numbered.collect();
+        let chunks = workers.map(&pieces, |(first_row, batch)| {
             workers.progress.check()?;
             Chunk::new(batch, *first_row, layout)
         })?;
@@ -109,13 +104,13 @@ impl Driver for FrameDriver<'_> {
     where
         Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>,
     {
-        let cells: Vec<AtomicCell<Record>> =
-            std::iter::repeat_with(AtomicCell::default).take(self.fixes.rows()).collect();
+        let mut records = vec![Record::default(); self.fixes.rows()];
+        let places = Scatter::new(&mut records);
         self.run(&operator, |label| {
-            cells[label.row as usize].store(label.value);
+            // SAFETY: an operator labels only its own track's rows, and one thread runs a track.
+            unsafe { places.put(label.row as usize, label.value) };
             None::<()>
         })?;
-        let records: Vec<Record> = cells.into_iter().map(AtomicCell::into_inner).collect();
         self.outcome(operator.tabulate(&records), None)
     }
 }

@@ -136,20 +136,6 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
         }
         Ok(Results { columns: to_output(table, &self.layout)?, sources })
     }
-
-    /// Empties the outbox, and lets go of the rows that only it still needed.
-    fn tidy(&mut self) -> Result<()> {
-        let outbox = std::mem::take(&mut self.fleet.outbox);
-        if S::KEEPS_ROWS {
-            let mut done = outbox.dropped_rows;
-            done.extend(outbox.settled.iter().filter_map(S::row));
-            if self.rules.history.is_none() {
-                done.extend(outbox.entries.iter().filter_map(|entry| S::row(&entry.output)));
-            }
-            self.rows.release(&done)?;
-        }
-        self.ids.release(&outbox.dropped_ids)
-    }
 }
 
 impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
@@ -189,7 +175,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
             }
         }
         if !self.has_results() {
-            self.tidy()?;
+            self.clear()?;
         }
         Ok(Pushed::Taken { late: intake.late })
     }
@@ -221,9 +207,21 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
 
     fn collect(&mut self) -> Result<Results> {
         Self::order_labels(&mut self.fleet.outbox.entries);
-        let results = self.results(&self.fleet.outbox.entries, self.rules.history.is_some())?;
-        self.tidy()?;
-        Ok(results)
+        self.results(&self.fleet.outbox.entries, self.rules.history.is_some())
+    }
+
+    /// Empties the outbox, and lets go of the rows that only it still needed.
+    fn clear(&mut self) -> Result<()> {
+        let outbox = std::mem::take(&mut self.fleet.outbox);
+        if S::KEEPS_ROWS {
+            let mut done = outbox.dropped_rows;
+            done.extend(outbox.settled.iter().filter_map(S::row));
+            if self.rules.history.is_none() {
+                done.extend(outbox.entries.iter().filter_map(|entry| S::row(&entry.output)));
+            }
+            self.rows.release(&done)?;
+        }
+        self.ids.release(&outbox.dropped_ids)
     }
 
     fn current(&self) -> Result<Results> {

@@ -240,13 +240,15 @@ impl<Op: Operator> Fleet<Op> {
         for (slot, place) in self.tracks.iter_mut().enumerate() {
             let Some(track) = place else { continue };
             let silent_at = track.newest.saturating_add_unsigned(rules.forget_after);
-            // With history it closes on time, but stays for as long as a backlog may come.
-            if silent_at.saturating_add_unsigned(rules.history.unwrap_or(0)) < clock {
+            // It closes on time, but stays a while: for a backlog, and because freeing it makes
+            // fixes that old late for every new track.
+            let grace = rules.forget_after.max(rules.history.unwrap_or(0));
+            if silent_at.saturating_add_unsigned(grace) < clock {
                 self.forgotten_until = self.forgotten_until.max(silent_at);
                 self.free_slots.push(slot as u32);
                 place.take().into_iter().for_each(|track| track.finish(context));
             } else if silent_at < clock {
-                track.advance(silent_at, context);
+                track.close(silent_at, context);
             }
         }
         if self.free_slots.len() > already_free {

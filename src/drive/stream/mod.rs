@@ -97,7 +97,9 @@ pub trait Live: Send + Sync {
     fn witness(&mut self, fixes: &RecordBatch) -> Result<()>;
     fn flush(&mut self);
     fn has_results(&self) -> bool;
+    /// The results stay until `clear`, so that none is lost if they cannot be delivered.
     fn collect(&mut self) -> Result<Results>;
+    fn clear(&mut self) -> Result<()>;
     /// What `flush` would give, with nothing changed.
     fn current(&self) -> Result<Results>;
     fn tracks(&self) -> usize;

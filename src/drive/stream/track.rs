@@ -26,7 +26,7 @@ pub struct Track<State, Output> {
     /// The handle of its id.
     pub id: u64,
     pub newest: Time,
-    /// Fixes up to this time might belong to an earlier life of the track, since forgotten.
+    /// Fixes up to this time might belong to an earlier life of the track, since closed.
     born_after: Time,
     running: Running<State>,
     /// Tracks do without these until an option needs them.
@@ -163,10 +163,25 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
             &context.rules,
             context.outbox,
         );
-        context.operator.advance(&mut running.state, now, &mut emit);
+        if running.last <= now && elapsed(running.last, now) >= context.rules.forget_after {
+            context.operator.finish(std::mem::take(&mut running.state), &mut emit);
+        } else {
+            context.operator.advance(&mut running.state, now, &mut emit);
+        }
         drop(emit);
         if let Some(buffers) = buffers {
             buffers.advanced = buffers.advanced.max(now);
+        }
+    }
+
+    /// Takes the track to have been silent up to `now`. Without history, that is final.
+    pub fn close<Op>(&mut self, now: Time, context: &mut Context<Op>)
+    where
+        Op: Operator<State = State, Output = Output>,
+    {
+        self.advance(now, context);
+        if context.rules.history.is_none() {
+            self.born_after = self.born_after.max(now);
         }
     }
 

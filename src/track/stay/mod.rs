@@ -5,8 +5,10 @@ mod label;
 mod runs;
 mod skim;
 mod summary;
+mod trip;
 
 pub use center::CenterType;
 pub use label::LabelStays;
 pub use runs::{StayRule, Until};
 pub use summary::{Stay, StayOptions, Stays};
+pub use trip::{TripOptions, Trips};

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::center::{CenterType, Mean, TimeWeightedMean, median};
 use super::runs::{Cursor, Run, Runs, StayRule, Watcher};
 use crate::space::{Offset, Point};
-use crate::track::{Column, Fix, FixSlice, Operator, Table, Tabulate, Ticks, Time, Units, elapsed};
+use crate::track::{
+    Column, Fix, FixSlice, Operator, Table, Tabulate, Ticks, Time, Units, each, elapsed,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StayOptions {
@@ -235,21 +237,24 @@ impl Tabulate for Stays {
     type Record = Stay;
 
     fn tabulate(&self, stays: &[impl Borrow<Stay>]) -> Table {
-        fn each<T>(stays: &[impl Borrow<Stay>], field: impl Fn(&Stay) -> T) -> Vec<T> {
-            stays.iter().map(|stay| field(stay.borrow())).collect()
-        }
         let mut table = vec![
-            ("STAY_CENTER", Column::Points(each(stays, |stay| stay.center))),
-            ("N", Column::Counts(each(stays, |stay| stay.fixes))),
-            ("STAY_START_TIME", Column::Times(each(stays, |stay| stay.start))),
-            ("STAY_END_TIME", Column::Times(each(stays, |stay| stay.end))),
-            ("STAY_DURATION", Column::Durations(each(stays, |stay| elapsed(stay.start, stay.end)))),
+            ("STAY_CENTER", Column::Points(each(stays, |stay: &Stay| stay.center))),
+            ("N", Column::Counts(each(stays, |stay: &Stay| stay.fixes))),
+            ("STAY_START_TIME", Column::Times(each(stays, |stay: &Stay| stay.start))),
+            ("STAY_END_TIME", Column::Times(each(stays, |stay: &Stay| stay.end))),
+            (
+                "STAY_DURATION",
+                Column::Durations(each(stays, |stay: &Stay| elapsed(stay.start, stay.end))),
+            ),
         ];
         if self.details {
             table.extend([
-                ("STAY_RADIUS", Column::Metres(each(stays, |stay| stay.radius))),
-                ("STAY_LONGEST_GAP", Column::Durations(each(stays, |stay| stay.longest_gap))),
-                ("STAY_ENDED", Column::Flags(each(stays, |stay| stay.ended))),
+                ("STAY_RADIUS", Column::Metres(each(stays, |stay: &Stay| stay.radius))),
+                (
+                    "STAY_LONGEST_GAP",
+                    Column::Durations(each(stays, |stay: &Stay| stay.longest_gap)),
+                ),
+                ("STAY_ENDED", Column::Flags(each(stays, |stay: &Stay| stay.ended))),
             ]);
         }
         table

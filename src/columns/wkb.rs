@@ -1,12 +1,14 @@
-//! Points in well-known binary.
+//! Well-known binary: points in, lines out.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, Float64Array};
+use arrow_array::{Array, Float64Array, LargeBinaryArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 use geo_traits::{CoordTrait, GeometryTrait, GeometryType, PointTrait};
 
 use crate::error::{Error, Result};
+use crate::space::Point;
 
 /// The x and the y of each point: NaN for a null or an empty one.
 pub fn wkb_points(column: &dyn Array) -> Result<(Float64Array, Float64Array)> {
@@ -25,7 +27,7 @@ fn read_point(bytes: &[u8]) -> Result<Option<(f64, f64)>> {
     // Four coordinates and a system's code. Nothing longer is parsed, however deeply it nests.
     const LONGEST_POINT: usize = 41;
     if bytes.len() <= LONGEST_POINT
-        && let Ok(shape) = wkb::reader::read_wkb(bytes)
+        && let Ok(shape) = ::wkb::reader::read_wkb(bytes)
         && let GeometryType::Point(point) = shape.as_type()
     {
         return Ok(point.coord().map(|coord| coord.x_y()));
@@ -35,4 +37,16 @@ fn read_point(bytes: &[u8]) -> Result<Option<(f64, f64)>> {
          x_field and y_field"
             .into(),
     ))
+}
+
+pub fn wkb_lines(lines: &[Vec<Point>], nulls: Option<NullBuffer>) -> LargeBinaryArray {
+    const LITTLE_ENDIAN_LINE: [u8; 5] = [1, 2, 0, 0, 0];
+    let offsets = OffsetBuffer::<i64>::from_lengths(lines.iter().map(|line| 9 + 16 * line.len()));
+    let mut bytes = Vec::with_capacity(offsets[lines.len()] as usize);
+    for line in lines {
+        bytes.extend(LITTLE_ENDIAN_LINE);
+        bytes.extend((line.len() as u32).to_le_bytes());
+        bytes.extend(line.iter().flat_map(|point| [point.x, point.y]).flat_map(f64::to_le_bytes));
+    }
+    LargeBinaryArray::new(offsets, bytes.into(), nulls)
 }
