@@ -32,9 +32,10 @@ def cover(polygon: Any, *, length: int, inner: bool = False) -> list[str]:
     _check_count(steps.max(), length)
     shapely.prepare(shape)
     # Only cells on the boundary are halved again. Those inside give all their descendants.
-    found, undecided = [], np.zeros(1, np.int64)
+    found = []
+    undecided: Any = np.zeros(1, np.int64)
     for depth in range(1, bits + 1):
-        cells = (undecided[:, None] * 2 + [0, 1]).ravel()
+        cells: Any = (undecided[:, None] * 2 + [0, 1]).ravel()
         boxes = shapely.box(*bounds(cells, bits=depth))
         inside, meets = shapely.covers(shape, boxes), shapely.intersects(shape, boxes)
         below = bits - depth
