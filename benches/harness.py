@@ -18,7 +18,7 @@ from typing import Any
 TURN_SECONDS = 0.1
 
 
-def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 5) -> dict[str, float]:
+def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str, float]:
     """Each call's median time. They take turns, so that a slow spell falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for call in calls.values():

@@ -56,7 +56,7 @@ def variations(rows: int) -> None:
                 subprocess.run, command, cwd=folder, check=True
             )
         header(f"`stay` on {rows:,} rows", "ms")
-        for cells in zip(calls, milliseconds(race(calls, rounds=3)), strict=True):
+        for cells in zip(calls, milliseconds(race(calls)), strict=True):
             row(cells)
 
 

@@ -85,7 +85,7 @@ def extra_bytes(result: Any, given: Any) -> float:
 
 def compare(ours: Callable[[Any], Any], data: Any, *peers: tuple[str, Any, float]) -> list[str]:
     calls = {"tarry": ours} | {name: peer for name, peer, _ in peers}
-    seconds = race({name: partial(call, data) for name, call in calls.items()}, rounds=3)
+    seconds = race({name: partial(call, data) for name, call in calls.items()})
     ratios = [f"{name} {ratio(seconds[name] / seconds['tarry'], goal)}" for name, _, goal in peers]
     allowed = (2 * extra_bytes(ours(data), data) + 16 * len(data)) / 1e6
     memory = f"{peak_megabytes(ours, data):.0f} / {allowed:.0f}"

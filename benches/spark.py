@@ -39,7 +39,7 @@ def compare(df: DataFrame) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[10**6, 10**7])
-    parser.add_argument("--tracks", type=int, nargs="+", default=[10**4, 200_000])
+    parser.add_argument("--tracks", type=int, nargs="+", default=[10**4])
     args = parser.parse_args()
 
     os.environ["PYSPARK_PYTHON"] = sys.executable

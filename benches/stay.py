@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[10**6, 10**7])
     parser.add_argument("--tracks", type=int, nargs="+", default=[10, 10**4, 10**6])
     parser.add_argument("--orders", choices=ORDERS, nargs="*", default=ORDERS)
-    parser.add_argument("--ids", choices=ID_KINDS, nargs="+", default=ID_KINDS)
+    parser.add_argument("--ids", choices=ID_KINDS, nargs="+", default=["serial", "text"])
     parser.add_argument("--memory", action="store_true", help="also measure peak memory")
     parser.add_argument("--data", type=Path, help="a folder that holds tracks/austin_buses")
     args = parser.parse_args()

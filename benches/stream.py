@@ -31,7 +31,7 @@ def throughput(df: Any, label: str, cases: list[tuple[str, Any, dict[str, Any]]]
         batches = [frame[start : start + BATCH_ROWS] for start in range(0, len(df), BATCH_ROWS)]
         stream = partial(push_all, operator, batches, **options)
         agree(label, stream(), len(operator(frame)))
-        live, whole = race({"stream": stream, "whole": partial(operator, frame)}, 3).values()
+        live, whole = race({"stream": stream, "whole": partial(operator, frame)}).values()
         settings = ", ".join(f"{name}={value}" for name, value in options.items())
         cells = [label, kind, operator.__name__, settings, f"{len(df) / live / 1e6:.1f}"]
         row([*cells, f"{whole / live:.2f}"])

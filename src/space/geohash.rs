@@ -82,12 +82,16 @@ impl Cell {
 /// Which of the finest steps across `extent` holds `degrees`, exactly as halving would find.
 #[inline(always)]
 fn finest_step(degrees: f64, extent: f64) -> u64 {
-    const HALF: i32 = 1 << (AXIS_BITS - 1);
-    let step = extent / f64::from(HALF) / 2.0;
+    const HALF: f64 = (1 << (AXIS_BITS - 1)) as f64;
+    // Adding this leaves a whole number in the lowest bits, which unlike a cast suits vectors.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    let step = extent / HALF / 2.0;
     // The nearest edge is at most one step too far, and a whole number of steps is exact.
-    let nearest = (degrees * (1.0 / step) + f64::from(HALF) + 0.5) as i32;
-    let below = nearest - i32::from(f64::from(nearest - HALF) * step > degrees);
-    below.clamp(0, 2 * HALF - 1) as u64
+    let nearest = (degrees * (1.0 / step) + ROUNDER) - ROUNDER;
+    let below = nearest - if nearest * step > degrees { 1.0 } else { 0.0 };
+    let below = if below > -HALF { below } else { -HALF };
+    let below = if below < HALF { below } else { HALF - 1.0 };
+    (below + (HALF + ROUNDER)).to_bits() % (1 << AXIS_BITS)
 }
 
 const SPREADS: [(u32, u64); 5] = [

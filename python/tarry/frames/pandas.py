@@ -209,11 +209,12 @@ def _to_pandas(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) ->
         return _writable(_values_under_nulls(column))
     if pa.types.is_large_string(field.type):
         return column.to_pandas().array
-    if field.nullable and (pa.types.is_integer(field.type) or pa.types.is_boolean(field.type)):
-        masked = (
-            pd.arrays.BooleanArray if pa.types.is_boolean(field.type) else pd.arrays.IntegerArray
+    if field.nullable and pa.types.is_integer(field.type):
+        return pd.arrays.IntegerArray(
+            _writable(_values_under_nulls(column)), _flags(column.is_null())
         )
-        return masked(_writable(_values_under_nulls(column)), _writable(column.is_null()))
+    if field.nullable and pa.types.is_boolean(field.type):
+        return pd.arrays.BooleanArray(_flags(column), _flags(column.is_null()))
     values = _writable(column)
     if pa.types.is_timestamp(field.type) and field.type.tz:
         zone = getattr(time_dtype, "tz", field.type.tz)
@@ -221,6 +222,12 @@ def _to_pandas(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) ->
     if getattr(time_dtype, "na_value", None) is pd.NA and time_dtype.kind in "iuf":
         return pd.array(values, dtype=time_dtype)
     return values
+
+
+def _flags(column: pa.BooleanArray) -> Any:
+    """Many times quicker than pyarrow's own conversion. The core's arrays have no offset."""
+    bits = np.frombuffer(column.buffers()[1] or b"", np.uint8)
+    return np.unpackbits(bits, count=len(column), bitorder="little").view(bool)
 
 
 def _values_under_nulls(column: pa.Array) -> pa.Array:

@@ -43,11 +43,15 @@ impl Holding {
         }
     }
 
-    /// The hold that `fix` goes on with or begins, and whether it goes on.
     #[inline(always)]
-    pub fn next(&self, hold: Option<Hold>, fix: Fix) -> (Hold, bool) {
-        let own =
-            Hold { code: Cell::of(fix.point, self.bits).code, since: fix.time, last: fix.time };
+    pub fn code_of(&self, point: Point) -> u64 {
+        Cell::of(point, self.bits).code
+    }
+
+    /// The hold that `fix`, in the cell of `code`, goes on with or begins, and whether it goes on.
+    #[inline(always)]
+    pub fn next(&self, hold: Option<Hold>, fix: Fix, code: u64) -> (Hold, bool) {
+        let own = Hold { code, since: fix.time, last: fix.time };
         let Some(hold) = hold.filter(|hold| elapsed(hold.last, fix.time) <= self.max_gap) else {
             return (own, false);
         };

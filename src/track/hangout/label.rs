@@ -2,11 +2,12 @@
 
 use std::borrow::Borrow;
 
+use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
 use super::holding::{HangoutRule, Hold, Holding};
 use crate::track::{
-    Column, Fix, Label, Operator, Table, Tabulate, Ticks, Time, Units, each, elapsed,
+    Column, Fix, FixSlice, Label, Operator, Table, Tabulate, Ticks, Time, Units, each, elapsed,
 };
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +28,16 @@ impl LabelHangouts {
     pub fn new(rule: &HangoutRule, units: Units) -> Self {
         Self { holding: Holding::new(rule, units) }
     }
+
+    #[inline(always)]
+    fn label(&self, state: &mut Option<Hold>, fix: Fix, code: u64) -> Label<Idleness> {
+        let hold = state.insert(self.holding.next(*state, fix, code).0);
+        // A mask, since no processor can guess whether a track is idle.
+        let if_idle = u64::from(self.holding.is_idle(hold)).wrapping_neg();
+        let (word, duration) =
+            (VALID | (IDLE | hold.code) & if_idle, elapsed(hold.since, hold.last) & if_idle);
+        Label { row: fix.row, value: Idleness { word, duration } }
+    }
 }
 
 impl Operator for LabelHangouts {
@@ -35,13 +46,29 @@ impl Operator for LabelHangouts {
 
     #[inline(always)]
     fn push(&self, state: &mut Option<Hold>, fix: Fix, emit: &mut impl FnMut(Self::Output)) {
-        let hold = state.insert(self.holding.next(*state, fix).0);
-        let if_idle = u64::from(self.holding.is_idle(hold)).wrapping_neg();
-        let word = VALID | (IDLE | hold.code) & if_idle;
-        emit(Label {
-            row: fix.row,
-            value: Idleness { word, duration: elapsed(hold.since, hold.last) & if_idle },
-        });
+        emit(self.label(state, fix, self.holding.code_of(fix.point)));
+    }
+
+    fn push_all(
+        &self,
+        state: &mut Option<Hold>,
+        fixes: FixSlice,
+        emit: &mut impl FnMut(Self::Output),
+    ) {
+        let (mut codes, mut hold) = ([0; 256], *state);
+        for start in (0..fixes.count).step_by(codes.len()) {
+            let indices = start..fixes.count.min(start + codes.len());
+            // In a loop of its own, this takes vector instructions.
+            dispatch!(Level::new(), _ => {
+                for (code, point) in codes.iter_mut().zip(fixes.points(indices.clone())) {
+                    *code = self.holding.code_of(point);
+                }
+            });
+            indices
+                .zip(codes)
+                .for_each(|(index, code)| emit(self.label(&mut hold, fixes.get(index), code)));
+        }
+        *state = hold;
     }
 
     fn advance(&self, _: &mut Option<Hold>, _: Time, _: &mut impl FnMut(Self::Output)) {}

@@ -31,7 +31,8 @@ impl Operator for Hangouts {
 
     #[inline(always)]
     fn push(&self, open: &mut Option<Hangout>, fix: Fix, emit: &mut impl FnMut(Hangout)) {
-        let (hold, goes_on) = self.holding.next(open.map(|open| open.hold), fix);
+        let (hold, goes_on) =
+            self.holding.next(open.map(|open| open.hold), fix, self.holding.code_of(fix.point));
         let before = open.replace(Hangout { hold, last_point: fix.point, ended: false });
         if let Some(before) = before.filter(|before| !goes_on & self.holding.is_idle(&before.hold))
         {
