@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import polars_hash
+import tarry
 from fastmob import Positionfixes
 from fleet import fleet
 from harness import agree, describe_machine, header, peak_megabytes, race, ratio, row
 from stay import with_fastmob
-
-import tarry
 
 
 def hangout_in_pandas(df: pd.DataFrame) -> pd.DataFrame:

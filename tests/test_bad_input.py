@@ -34,6 +34,12 @@ def test_invalid_rows_get_nulls(spoilt):
     assert labels.fillna(-1).tolist() == [0, 0, -1, -1, -1, -1, -1, 0, 0, -1, -1]
 
 
+def test_a_missing_day_in_a_composite_id_is_no_id():
+    df = two_buses(day=pd.to_datetime(["2024-03-01", None] * 3))
+    with pytest.warns(tarry.InvalidRowsWarning, match="3 with no id"):
+        assert tarry.stay(df, track_id_field=["vehicle_id", "day"]).vehicle_id.tolist() == [7]
+
+
 def test_raising_names_the_first(spoilt):
     with pytest.raises(tarry.TarryError, match="The first is row 2,"):
         tarry.stay(spoilt, on_invalid="raise")

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 import shapely
 import tarry
-from tracks import spans, track, two_buses
+from laws import cut, tally
+from tracks import spans, track, two_buses, wanderers
 
 
 def stream(operator=tarry.stay, **options):
@@ -245,6 +246,25 @@ def test_a_track_that_returns_starts_afresh(freed):
     assert live.tracks == (not freed)
     rows += live.push(fixes((2000, 0), (2400, 0)))
     assert [row["STAY_INDEX"] for row in rows] == [0, 0, 0, 0]
+
+
+@pytest.mark.filterwarnings("ignore::tarry.LateRowsWarning")
+@pytest.mark.parametrize("settings", [{}, {"lateness": 100}, {"history": 700}], ids=str)
+@pytest.mark.parametrize("operator", [tarry.stay, tarry.hangout_summary])
+@pytest.mark.parametrize("seed", range(5))
+def test_forgetting_is_a_gap(seed, operator, settings):
+    random = np.random.default_rng(seed)
+    df = wanderers(seed, 1500, 15).drop_duplicates(["track_id", "t"], ignore_index=True)
+    table = pa.table(df).take(np.argsort(df.t + random.integers(400, size=len(df))).to_numpy())
+    live, results, counts = tarry.Stream(operator, forget_after=300, **settings), [], []
+    for batch in cut(table, random, 100):
+        results.append(live.push(batch))
+        counts.append(live.tracks)
+        live = reloaded(live) if random.random() < 0.1 else live
+    results.append(live.flush())
+    used = table.join(live.late(), table.column_names, join_type="left anti")
+    assert min(counts[-10:]) < max(counts)
+    assert tally(results) == tally([operator(used, max_gap=300)])
 
 
 def test_with_history_a_closed_track_waits_for_its_backlog():

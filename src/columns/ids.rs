@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    ArrowDictionaryKeyType, ArrowPrimitiveType, ByteArrayType, ByteViewType, Float64Type,
+    ArrowDictionaryKeyType, ArrowPrimitiveType, ByteArrayType, ByteViewType, Float64Type, Int64Type,
 };
 use arrow_array::{
     Array, ArrayRef, GenericByteArray, GenericByteViewArray, PrimitiveArray, RecordBatch,
@@ -17,6 +17,7 @@ use arrow_row::{RowConverter, SortField};
 use arrow_schema::DataType;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use super::times::NOT_A_TIME;
 use crate::error::Result;
 
 /// Stands for an id. Integers and texts of up to 15 bytes are held whole, and sort as they do.
@@ -134,8 +135,13 @@ pub fn track_hashes(ids: &RecordBatch) -> Result<UInt32Array> {
     Ok(UInt32Array::from_iter_values((0..ids.num_rows()).map(hash)))
 }
 
-/// Whole numbers with gaps reach us from pandas as floats with NaN.
+/// pandas marks a missing id with NaN, even among whole numbers, and a missing day with NaT.
 fn without_nan(column: &ArrayRef) -> Result<ArrayRef> {
+    if matches!(column.data_type(), DataType::Timestamp(..)) {
+        let ticks = cast(column, &DataType::Int64)?;
+        let known = |ticks: i64| (ticks != NOT_A_TIME).then_some(ticks);
+        return Ok(Arc::new(ticks.as_primitive::<Int64Type>().unary_opt::<_, Int64Type>(known)));
+    }
     if !column.data_type().is_floating() {
         return Ok(column.clone());
     }

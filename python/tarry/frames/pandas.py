@@ -2,8 +2,6 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,10 +11,8 @@ import pyarrow as pa
 from tarry.errors import require
 from tarry.frames.arrow import take
 from tarry.frames.base import Frame, Name, Result, from_objects
+from tarry.frames.pandas_arrays import as_given, categorical, from_result, new_frame, writable
 from tarry.inputs.names import named
-
-# Less than this is quicker to copy.
-_LEAST_LENT_BYTES = 1 << 16
 
 
 class PandasFrame(Frame):
@@ -72,13 +68,10 @@ class PandasFrame(Frame):
     def _values(self, name: Name) -> Any:
         """A numpy array where pandas holds a plain one, else its extension array."""
         if name not in self._arrays:
-            is_level = name in self.levels
-            series = (
-                self.df.index.get_level_values(self.levels[name]) if is_level else self.df[name]
-            )
-            self._arrays[name] = (
-                series.values if isinstance(series.dtype, np.dtype) else series.array
-            )
+            level = self.levels.get(name)
+            series = self.df[name] if level is None else self.df.index.get_level_values(level)
+            is_plain = isinstance(series.dtype, np.dtype)
+            self._arrays[name] = series.values if is_plain else series.array
         return self._arrays[name]
 
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
@@ -112,10 +105,10 @@ class PandasFrame(Frame):
     def take(self, name: Name, rows: pa.Array) -> Any:
         if isinstance(self._values(name).dtype, pd.ArrowDtype):
             return pd.arrays.ArrowExtensionArray(take(self.column(name), rows))
-        return _as_given(self._values(name).take(rows.to_numpy()))
+        return as_given(self._values(name).take(rows.to_numpy()))
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        df = _new_frame({**ids, **self._from_arrow(result)}, len(result.columns))
+        df = new_frame({**ids, **self._from_arrow(result)}, len(result.columns))
         if "geometry" in result.kinds:
             geopandas = require("geopandas", extra="geo")
             df["geometry"] = geopandas.GeoSeries.from_wkb(df["geometry"], crs=result.crs)
@@ -141,9 +134,9 @@ class PandasFrame(Frame):
     def restore(self, name: Name, values: pa.Array) -> Any:
         dtype = self._values(name).dtype
         if isinstance(dtype, pd.CategoricalDtype):
-            return _categorical(values.to_pandas(), dtype)
+            return categorical(values.to_pandas(), dtype)
         if isinstance(dtype, np.dtype):
-            return _as_given(_writable(values).astype(dtype, copy=False))
+            return as_given(writable(values).astype(dtype, copy=False))
         return pd.array(dtype.__from_arrow__(values), dtype=dtype)
 
     def restore_rows(self, rows: pa.RecordBatch) -> Any:
@@ -152,7 +145,7 @@ class PandasFrame(Frame):
         df.columns = self.df.columns
         for name, dtype, now in zip(df.columns, self.df.dtypes, df.dtypes, strict=True):
             if isinstance(dtype, pd.CategoricalDtype):
-                df[name] = _categorical(df[name], dtype)
+                df[name] = categorical(df[name], dtype)
             elif dtype != now and dtype.kind == now.kind == "O":
                 df[name] = df[name].astype(dtype)
         return df
@@ -161,85 +154,6 @@ class PandasFrame(Frame):
         time_dtype = self._values(result.time_field).dtype
         triples = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
         return {
-            field.name: _to_pandas(column, field, kind, time_dtype)
+            field.name: from_result(column, field, kind, time_dtype)
             for field, column, kind in triples
         }
-
-
-def _new_frame(columns: dict[Any, Any], rows: int) -> pd.DataFrame:
-    # The constructor costs as much as ten thousand fixes. pandas 3 offers a way round it.
-    is_ready = all(
-        isinstance(c, np.ndarray | pd.arrays.ArrowExtensionArray) for c in columns.values()
-    )
-    if not is_ready or pd.__version__.startswith("2."):
-        return pd.DataFrame(columns, copy=False)
-    from pandas.api.internals import create_dataframe_from_blocks
-
-    blocks = [
-        (column.reshape(1, rows) if isinstance(column, np.ndarray) else column, np.array([place]))
-        for place, column in enumerate(columns.values())
-    ]
-    names = _index_of(tuple(columns)).view()
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(rows), names)
-
-
-@lru_cache(maxsize=64)
-def _index_of(names: tuple[Any, ...]) -> pd.Index:
-    return pd.Index(list(names), tupleize_cols=False)
-
-
-def _as_given(values: Any) -> Any:
-    """A frame would inspect bare objects, and might give them another type."""
-    return pd.Series(values, dtype=object) if values.dtype == object else values
-
-
-def _categorical(values: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categorical:
-    new = pd.Index(values.dropna().unique()).difference(dtype.categories)
-    return pd.Categorical(
-        values, dtype.categories.append(new) if len(new) else dtype.categories, dtype.ordered
-    )
-
-
-def _to_pandas(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) -> Any:
-    """A writable array. Times and durations are stored the way that the time column is."""
-    time_dtype = time_dtype if kind in ("time", "duration") else None
-    if isinstance(time_dtype, pd.ArrowDtype):
-        return pd.arrays.ArrowExtensionArray(column)
-    if kind == "measure":
-        return _writable(_values_under_nulls(column))
-    if pa.types.is_large_string(field.type):
-        return column.to_pandas().array
-    if field.nullable and pa.types.is_integer(field.type):
-        return pd.arrays.IntegerArray(
-            _writable(_values_under_nulls(column)), _flags(column.is_null())
-        )
-    if field.nullable and pa.types.is_boolean(field.type):
-        return pd.arrays.BooleanArray(_flags(column), _flags(column.is_null()))
-    values = _writable(column)
-    if pa.types.is_timestamp(field.type) and field.type.tz:
-        zone = getattr(time_dtype, "tz", field.type.tz)
-        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone).array
-    if getattr(time_dtype, "na_value", None) is pd.NA and time_dtype.kind in "iuf":
-        return pd.array(values, dtype=time_dtype)
-    return values
-
-
-def _flags(column: pa.BooleanArray) -> Any:
-    """Many times quicker than pyarrow's own conversion. The core's arrays have no offset."""
-    bits = np.frombuffer(column.buffers()[1] or b"", np.uint8)
-    return np.unpackbits(bits, count=len(column), bitorder="little").view(bool)
-
-
-def _values_under_nulls(column: pa.Array) -> pa.Array:
-    return pa.Array.from_buffers(column.type, len(column), [None, column.buffers()[1]])
-
-
-def _writable(column: pa.Array) -> Any:
-    """The column's own memory, which pyarrow would only lend. Nothing else refers to a result's."""
-    values = column.to_numpy(zero_copy_only=False)
-    if values.flags.writeable:
-        return values
-    if values.nbytes < _LEAST_LENT_BYTES:
-        return values.copy()
-    interface = values.__array_interface__ | {"data": (values.ctypes.data, False)}
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=values))

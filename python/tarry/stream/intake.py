@@ -59,22 +59,16 @@ class Intake:
         columns = [*ids, self.times(time), x, y]
         return to_batch(pa.Table.from_arrays(columns, names=[""] * len(columns)))
 
-    def times(self, column: Any, *, exactly: bool = True) -> Any:
-        kind, wanted = value_type(column), self.plan.times.type
-        if pa.types.is_timestamp(wanted) and is_text(kind) and wanted.unit != "us":
-            column = parse_times(
-                pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-            )
-            kind = column.type
-        if pa.types.is_timestamp(wanted) and (is_text(kind) or pa.types.is_date(kind)):
-            return column
-        if (
-            pa.types.is_timestamp(kind)
-            and pa.types.is_timestamp(wanted)
-            and kind.unit != wanted.unit
-        ):
-            # NaT from pandas is the least integer, which no other unit holds.
-            column = pc.if_else(pc.equal(column.cast(pa.int64()), -(2**63)), None, column)
+    def times(self, column: pa.ChunkedArray, *, exactly: bool = True) -> pa.ChunkedArray:
+        wanted = self.plan.times.type
+        if pa.types.is_timestamp(wanted) and column.type != wanted:
+            kind = value_type(column)
+            if pa.types.is_date(kind) or (is_text(kind) and wanted.unit == "us"):
+                return column
+            column = parse_times(column) if is_text(kind) else column
+            if pa.types.is_timestamp(column.type):
+                # NaT from pandas is the least integer, which no other unit holds.
+                column = pc.if_else(pc.equal(column.cast(pa.int64()), -(2**63)), None, column)
         return _cast(column, wanted, self.plan.fields.time, exactly=exactly)
 
     def rows(self, frame: Frame) -> pa.RecordBatch | None:
@@ -154,16 +148,13 @@ def _cast(column: Any, wanted: pa.DataType, name: Name, *, exactly: bool = True)
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     if column.null_count == len(column):
-        return pa.nulls(len(column), wanted)
+        return pa.chunked_array([pa.nulls(len(column), wanted)])
     if _are_alike(column.type, wanted):
         with suppress(pa.ArrowInvalid):
-            # Integers past 2**53 count as lost in a float even when they are not.
-            cast = column.cast(wanted, safe=exactly and not pa.types.is_floating(wanted))
-            if (
-                not exactly
-                or not pa.types.is_floating(wanted)
-                or cast.cast(column.type).equals(column)
-            ):
+            if not (exactly and pa.types.is_floating(wanted)):
+                return column.cast(wanted, safe=exactly)
+            # pyarrow's own check fails any integer past 2**53, and passes any rounded float.
+            if (cast := column.cast(wanted, safe=False)).cast(column.type).equals(column):
                 return cast
     raise TarryError(
         f"{name!r} holds {column.type} here, which does not fit the {wanted} that the stream began "

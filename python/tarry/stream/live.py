@@ -136,11 +136,10 @@ class Stream:
     def late(self) -> Any:
         """Hand back the rows that came too late, with all their columns, and forget them."""
         with self._lock:
-            if (running := self._own.running) is None:
+            if self._own.running is None:
                 return []
-            pattern = running.intake.pattern
-            rows = pattern.concat(self._own.late or [pattern.subset([])])
-            self._own.late = []
+            rows = self._own.late_rows()
+            self._own.late = [wrap(rows).subset([])]
             return rows
 
     @property
@@ -213,6 +212,7 @@ class Stream:
                 raise TarryError(f"an earlier advance is void, so push again: {error}") from error
         late = running.push(frame)
         self._own.running, self._own.promise = running, None
+        self._own.late = [frame.subset([])]
         return self._collect(frame, late)
 
     def _plan(self, frame: Frame) -> Plan:

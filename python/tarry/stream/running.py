@@ -38,8 +38,8 @@ class Running:
         return late if counts is None else None
 
     def advance(self, time: pa.Array) -> None:
-        now = self.intake.times(time, exactly=False)
-        self.core.advance(now.combine_chunks() if isinstance(now, pa.ChunkedArray) else now)
+        now = self.intake.times(pa.chunked_array([time]), exactly=False)
+        self.core.advance(now.combine_chunks())
 
     def present(self, columns: Any, sources: Any) -> Any:
         """The core's results, as the kind of frame that came first."""

@@ -12,6 +12,7 @@ from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames import from_table, wrap
 from tarry.frames.arrow import to_batch
+from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields
 from tarry.inputs.systems import System
 from tarry.inputs.times import TimeFormat
@@ -35,11 +36,17 @@ class Contents:
 
     call: Call
     running: Running | None = None
-    # Frames of rows that `late` has not handed back yet.
+    # Frames of rows that `late` has not handed back yet. An empty one keeps the columns.
     late: list[Any] = field(default_factory=list)
     # The time last given to `advance`, until the first rows show how to read it.
     promise: pa.Array | None = None
     has_ended: bool = False
+
+    def late_rows(self) -> Any:
+        assert self.running is not None
+        pattern = self.running.intake.pattern
+        filled = [frame for frame in self.late if wrap(frame).rows]
+        return pattern.concat(filled or self.late or [pattern.subset([])])
 
 
 def encode(contents: Contents) -> bytes:
@@ -53,7 +60,7 @@ def encode(contents: Contents) -> bytes:
         parts["promise"] = _write(pa.table({"time": contents.promise}))
     if contents.running is not None:
         manifest["input"] = _describe(contents.running.intake)
-        parts |= _running_parts(contents.running, contents.late)
+        parts |= _running_parts(contents.running, wrap(contents.late_rows()))
     manifest["parts"] = list(parts)
     sections = [json.dumps(manifest, default=_to_json).encode(), *parts.values()]
     body = b"".join(piece for part in sections for piece in (_LENGTH.pack(len(part)), part))
@@ -111,7 +118,7 @@ def _describe(intake: Intake) -> dict[str, Any]:
     }
 
 
-def _running_parts(running: Running, late: list[Any]) -> dict[str, bytes]:
+def _running_parts(running: Running, late: Frame) -> dict[str, bytes]:
     intake, (state, ids, rows) = running.intake, running.core.save()
     types = [*intake.id_types, intake.plan.times.type]
     parts = {
@@ -125,10 +132,10 @@ def _running_parts(running: Running, late: list[Any]) -> dict[str, bytes]:
         parts["rows"] = _write(
             pa.record_batch(kept.columns, schema=schema) if kept else schema.empty_table()
         )
-    if late:
-        try:
-            parts["late"] = _write(whole_rows(wrap(intake.pattern.concat(late))))
-        except TarryError as error:
+    try:
+        parts["late"] = _write(whole_rows(late))
+    except TarryError as error:
+        if late.rows:
             raise TarryError(f"take the late rows with late() before saving: {error}") from error
     return parts
 
