@@ -11,12 +11,12 @@ use crate::columns::{Chunk, Selection};
 use crate::error::Result;
 use crate::track::{Operator, Time};
 
-/// States may take this many bytes for each row: about what `gather` would take instead.
-const BYTES_PER_ROW: usize = 18;
+/// States may take this many bytes for each row: what `gather` would take instead.
+const BYTES_PER_ROW: usize = 8;
 const LEAST_BYTES: usize = 1 << 20;
 
 /// How many rows ahead to fetch a state.
-const LOOK_AHEAD: usize = 12;
+const LOOK_AHEAD: usize = 8;
 
 struct Slot<State> {
     state: State,
@@ -85,9 +85,7 @@ where
         let mut in_vain = 0;
         for (at, (&index, &track)) in picks.indices.iter().zip(picks.tracks).enumerate() {
             if let Some(&ahead) = picks.tracks.get(at + LOOK_AHEAD) {
-                // A slot ends where the next begins.
                 prefetch_index(&*slots, ahead as usize);
-                prefetch_index(&*slots, ahead as usize + 1);
             }
             let (fix, slot) = (fixes.get(index as usize), &mut slots[track as usize]);
             if fix.time >= slot.latest {
