@@ -55,6 +55,10 @@ class Call:
         return self.steps[-1][0]
 
     @property
+    def has_history(self) -> bool:
+        return self.stream["history"] is not None
+
+    @property
     def needs_degrees(self) -> bool:
         return any(options.get("needs_degrees") for _, options in self.steps)
 

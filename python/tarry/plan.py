@@ -41,8 +41,8 @@ class Plan:
         system = judge_system(frame, fields.position, call.shared["wkid"])
         return Plan(call, fields, times, system.in_degrees() if call.needs_degrees else system)
 
-    def apply(self, frame: Frame, *, check_degrees: bool = True, changes: bool = False) -> Any:
-        """The result, as a frame of the same kind. With `changes`, as a stream's with history."""
+    def apply(self, frame: Frame, *, check_degrees: bool = True) -> Any:
+        """The result, as a frame of the same kind."""
         with progress(self.call.name, frame.rows) as report:
             columns, id_rows, counts = self.job().run(self.fixes(frame), report)
         if counts is not None:
@@ -51,7 +51,7 @@ class Plan:
                 invalid.check_degrees(frame, self.fields)
             invalid.report(frame, self.fields, self.call.shared["on_invalid"])
         result = self.result(*columns)
-        if changes:
+        if self.call.has_history:
             added = result.columns.append_column(
                 CHANGE, pa.repeat(pa.scalar(1, CHANGE.type), len(result.columns))
             )
@@ -95,7 +95,7 @@ class Plan:
 
     def added_fields(self) -> pa.Schema:
         schema = self.result(*self.job().run(_NO_FIXES, None)[0]).columns.schema
-        return schema if self.call.stream["history"] is None else schema.append(CHANGE)
+        return schema.append(CHANGE) if self.call.has_history else schema
 
     def fixes(self, frame: Frame) -> pa.Table:
         """The columns that the core takes: the id's, then time, x and y."""
@@ -105,8 +105,9 @@ class Plan:
 
             x, y = to_degrees(self.system.crs, x, y)
         columns = [*map(frame.column, self.fields.ids), frame.column(self.fields.time)]
+        chunks = max(column.num_chunks for column in columns)
         columns += [x, y]
-        if max(column.num_chunks for column in columns[:-2]) > 1 + frame.rows / _SHORTEST_CHUNKS:
+        if chunks > 1 + frame.rows / _SHORTEST_CHUNKS:
             columns = [in_plain_type(column).combine_chunks() for column in columns]
         return pa.Table.from_arrays(columns, names=[""] * len(columns))
 

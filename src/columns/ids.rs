@@ -42,6 +42,12 @@ pub fn is_whole(key: Key) -> bool {
     key & HASHED != HASHED || key >> 65 == 0
 }
 
+/// A key as tables hold it: a whole one would pad each entry by a third.
+#[inline(always)]
+pub fn halves(key: Key) -> (u64, u64) {
+    (key as u64, (key >> 64) as u64)
+}
+
 /// The ids of one chunk of rows.
 pub trait Ids: Send + Sync {
     fn key(&self, index: usize) -> Key;

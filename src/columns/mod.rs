@@ -15,7 +15,7 @@ mod wkb;
 pub use self::wkb::wkb_points;
 pub use fixes::{CHUNK_ROWS, Chunk, Fixes, pieces};
 pub use geohashes::{GeohashStep, convert_geohashes};
-pub use ids::{Ids, Key, KeyRange, Selection, is_whole, read_ids, track_hashes};
+pub use ids::{Ids, Key, KeyRange, Selection, halves, is_whole, read_ids, track_hashes};
 pub use invalid::InvalidRows;
 pub use iso_time::parse_times;
 pub use layout::{Coordinates, Layout};

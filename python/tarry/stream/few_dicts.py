@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tarry.stream.intake import Intake
 
-# With more rows than this, checking whole columns is as quick.
+# Longer lists are checked by the column, not row by row.
 _MOST_ROWS = 200
 
 _EXACT: dict[pa.DataType, tuple[type, ...]] = {

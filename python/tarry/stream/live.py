@@ -200,7 +200,7 @@ class Stream:
             return self._collect()
         plan = self._plan(frame)
         if plan.count_valid(frame) == 0:
-            result = plan.apply(frame, changes=plan.call.stream["history"] is not None)
+            result = plan.apply(frame)
             self._nothing = wrap(result)
             return result
         running = Running(Intake.of_first(frame, plan))

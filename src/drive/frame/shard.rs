@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::columns::{Chunk, Fixes, Key, KeyRange, Selection};
+use crate::columns::{Chunk, Fixes, Key, KeyRange, Selection, halves};
 
 /// The tracks whose keys are in one range.
 pub struct Shard {
@@ -76,7 +76,6 @@ pub struct Picker<'a> {
     shard: &'a Shard,
     /// Numbers plus one, by position in the dense range. Zero is a key not yet seen.
     dense: Vec<u32>,
-    /// The key is in halves because a whole one would pad each entry by a third.
     sparse: foldhash::HashMap<(u64, u64), u32>,
     tracks: u32,
     selection: Box<Selection>,
@@ -122,7 +121,7 @@ impl<'a> Picker<'a> {
             (&mut self.dense[..], self.shard.dense.start, self.tracks);
         for (&key, track) in keys[..count].iter().zip(&mut self.numbers[..]) {
             let position = key.wrapping_sub(first_dense);
-            let halves = (key as u64, (key >> 64) as u64);
+            let halves = halves(key);
             *track = if position < dense.len() as Key {
                 let number = &mut dense[position as usize];
                 if *number == 0 {

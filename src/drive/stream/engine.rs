@@ -147,7 +147,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
             return Ok(Pushed::Refused(InvalidRows::count(&[chunk])));
         }
         let (count, future) = (fixes.num_rows(), self.future());
-        let ids = fixes.project(&Vec::from_iter(0..fixes.num_columns() - 3))?;
+        let ids = id_columns(fixes)?;
         if self.rows_seen == 0 {
             self.ids = RowStore::new(ids.schema());
         }
@@ -190,7 +190,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
 
     fn witness(&mut self, fixes: &RecordBatch) -> Result<()> {
         let (chunk, future) = (Chunk::new(fixes, 0, &self.layout)?, self.future());
-        let tracks = track_hashes(&fixes.project(&Vec::from_iter(0..fixes.num_columns() - 3))?)?;
+        let tracks = track_hashes(&id_columns(fixes)?)?;
         let heard = (0..fixes.num_rows()).filter(|&index| chunk.is_valid(index));
         let heard = heard.map(|index| (tracks.value(index).into(), chunk.times()[index]));
         self.fleet.witness(&self.operator, self.rules, heard.filter(|&(_, time)| time <= future));
@@ -263,4 +263,9 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
         (self.rows_seen, self.fleet, self.ids, self.rows) = (rows_seen, fleet, ids, rows);
         Ok(())
     }
+}
+
+/// All but the time, the x and the y.
+fn id_columns(fixes: &RecordBatch) -> Result<RecordBatch> {
+    Ok(fixes.project(&Vec::from_iter(0..fixes.num_columns() - 3))?)
 }

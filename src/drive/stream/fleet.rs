@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Rules;
 use super::outbox::Outbox;
 use super::track::{Context, Track};
-use crate::columns::{Chunk, Key, KeyRange, Selection};
+use crate::columns::{Chunk, Key, KeyRange, Selection, halves};
 use crate::track::{Fix, Operator, Time};
 
 /// How many rows ahead to fetch a track.
@@ -308,9 +308,4 @@ fn hold_each<Op: Operator>(
         }
         track.accept(&mut fixes, context);
     }
-}
-
-/// A whole key would pad each entry of the table by a third.
-fn halves(key: Key) -> (u64, u64) {
-    (key as u64, (key >> 64) as u64)
 }
