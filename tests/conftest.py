@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import tarry
+from feeds import feed  # noqa: F401
 
 
 @pytest.fixture(scope="session")

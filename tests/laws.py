@@ -55,6 +55,13 @@ SUBJECTS = [
     subject(tarry.label_stays, max_gap="1min").then(tarry.label_stays, max_gap="200s"),
 ]
 
+ACROSS_TRACKS = [
+    subject(tarry.hangout_groups, cell_size=2000, precision=15, min_count=1),
+    subject(tarry.hangout_top, k=2, window="10min", max_gap="200s", min_dwell=60),
+    subject(tarry.hangout_top, window=None, min_dwell=60, k=10),
+    subject(tarry.label_stays, max_gap="5min").then(tarry.hangout_top, least=True),
+]
+
 
 def tally(results):
     """How often each row is in the results, with those withdrawn taken off. Floats are exact."""
@@ -62,9 +69,13 @@ def tally(results):
     for result in results:
         for row in result if isinstance(result, list) else pa.table(result).to_pylist():
             change = row.pop("CHANGE", 1)
-            rows[key := tuple(row.items())] += change
+            rows[key := tuple((name, _frozen(v)) for name, v in row.items())] += change
             assert rows[key] >= 0, f"withdrawn before it was added: {row}"
     return +rows
+
+
+def _frozen(value):
+    return repr(value) if isinstance(value, list | dict) else value
 
 
 def cut(table, random, pieces=25):

@@ -165,7 +165,7 @@ def test_geometry_keeps_its_system_in_parquet_and_is_text_in_csv(tmp_path):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "a.csv").write_text("old")
     with pytest.raises(tarry.TarryError, match="cannot write"):
-        tarry.write(pa.table({"nested": [[1]]}), tmp_path / "a.csv")
+        tarry.write(pa.table({"bytes": [b"\xff"]}), tmp_path / "a.csv")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.csv", "old")]
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from tarry._core import __version__
 from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
-from tarry.hangouts import hangout, hangout_summary
+from tarry.hangouts import hangout, hangout_groups, hangout_summary, hangout_top
 from tarry.movement import motion
-from tarry.stays import label_stays, stay, trips
+from tarry.stays import label_stays, places, stay, trips
 
 if TYPE_CHECKING:
     from tarry import geohash as geohash
@@ -22,9 +22,12 @@ __all__ = [
     "TarryError",
     "__version__",
     "hangout",
+    "hangout_groups",
     "hangout_summary",
+    "hangout_top",
     "label_stays",
     "motion",
+    "places",
     "read",
     "stay",
     "trips",

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Protocol, TypeAlias, final
+from typing import Literal, Protocol, TypeAlias, final
 
 import pyarrow as pa
 
@@ -14,10 +14,15 @@ _Columns: TypeAlias = tuple[_ArrowData, list[str]]
 @final
 class Job:
     def __new__(cls, kernels: str, coordinates: str, time_type: pa.DataType, unit: str) -> Job: ...
+    @property
+    def shape(self) -> Literal["summary", "labels", "across"]: ...
+    @property
+    def nanos_per_tick(self) -> int: ...
+    def ticks(self, times: pa.ChunkedArray) -> _ArrowData: ...
     def run(
-        self, fixes: pa.Table, report: Callable[[int], None] | None
-    ) -> tuple[_Columns, _ArrowData | None, tuple[list[int], int] | None]:
-        """The result, a summary's rows of ids, and invalid rows by cause with the first one."""
+        self, inputs: list[pa.Table], report: Callable[[int], None] | None
+    ) -> tuple[_Columns, _ArrowData | None, list[tuple[list[int], int] | None]]:
+        """The result, a summary's rows of ids, and each input's invalid rows with the first."""
 
     def count_invalid(self, fixes: pa.Table) -> tuple[list[int], int] | None: ...
 
@@ -29,12 +34,13 @@ class Stream:
         fixes: pa.RecordBatch | pa.StructArray,
         rows: pa.RecordBatch | None,
         accept_invalid: bool,
+        are_queries: bool = False,
     ) -> tuple[tuple[list[int], int] | None, list[int]]:
         """Invalid rows, if the batch was refused for them, and the indices of late rows."""
     def advance(self, now: pa.Array) -> None: ...
     def witness(self, fixes: pa.RecordBatch) -> None: ...
     def flush(self) -> None: ...
-    def has_results(self) -> bool: ...
+    def catch_up(self) -> bool: ...
     def collect(self) -> tuple[_Columns, _ArrowData]:
         """The operator's columns, and the ids or the whole rows that they go with."""
     def clear(self) -> None: ...

@@ -55,6 +55,15 @@ class Call:
         return self.steps[-1][0]
 
     @property
+    def options(self) -> Options:
+        """The last operator's own."""
+        return self.steps[-1][1]
+
+    def ignores(self, role: str) -> bool:
+        """Whether no operator needs a "time", or a "track"."""
+        return all(role in options.get("ignores", ()) for _, options in self.steps)
+
+    @property
     def has_history(self) -> bool:
         return self.stream["history"] is not None
 

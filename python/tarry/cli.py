@@ -132,7 +132,9 @@ def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> N
     parser.add_argument(_flag(parameter.name), default=argparse.SUPPRESS, help=about, **settings)
 
 
-def _number_or_text(text: str) -> int | float | str:
+def _number_or_text(text: str) -> int | float | str | None:
+    if text.lower() == "none":
+        return None
     numbers: tuple[Callable[[str], float], ...] = (int, float)
     for number in numbers:
         try:

@@ -5,7 +5,17 @@ from typing import Any, Unpack
 
 from tarry.errors import TarryError
 from tarry.operators import FrameT, operator, run
-from tarry.options import Duration, SharedOptions, metres, number_within, optional_span, span, whole
+from tarry.options import (
+    MOST_COUNT,
+    Duration,
+    SharedOptions,
+    flag,
+    metres,
+    number_within,
+    optional_span,
+    span,
+    whole,
+)
 
 MOST_BITS = 60
 _METRES_PER_DEGREE = math.radians(6_371_008.8)
@@ -84,6 +94,92 @@ def hangout_summary(
     """
     options = _rule(cell_size, min_dwell, precision, sample_latitude, bits, max_gap)
     return run("hangout_summary", df, options, shared)
+
+
+@operator
+def hangout_groups(
+    df: FrameT,
+    *,
+    window: Duration | None = "75s",
+    min_count: int = 2,
+    max_age: Duration = "5min",
+    cell_size: float = 75,
+    min_dwell: Duration = "3min",
+    precision: float = 0,
+    sample_latitude: float = 37,
+    bits: int | None = None,
+    max_gap: Duration | None = None,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Find the cells in which several tracks are idle together, window by window.
+
+    A track counts in each cell where it is idle at one of its fixes in the window. One that is
+    silent in the window counts as at its latest fix. What idle means is described in `hangout`.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        window: Windows begin at the multiples of this span. None is one window for all fixes.
+        min_count: How many distinct tracks make a group.
+        max_age: How long before a window's start a silent track's latest fix may be.
+
+    Returns:
+        A frame of the same kind with a row for each window and cell, in that order:
+        WINDOW_START_TIME, HANGOUT_GEOHASH, HANGOUT_CELL, N, TRACK_IDS, FIRST_REPORT_TIME,
+        HANGOUT_X and HANGOUT_Y.
+
+    Example:
+        >>> import pandas as pd
+        >>> taxis = pd.DataFrame({"uid": [7, 3, 7, 3], "t": [0, 0, 200, 210], "x": 10, "y": 50})
+        >>> hangout_groups(taxis)[["WINDOW_START_TIME", "TRACK_IDS"]]
+           WINDOW_START_TIME TRACK_IDS
+        0                150    [3, 7]
+    """
+    options = _rule(cell_size, min_dwell, precision, sample_latitude, bits, max_gap)
+    options["choice"] = {"at_least": whole("min_count", min_count, MOST_COUNT)}
+    return run("hangout_groups", df, options | _windows(window, max_age), shared)
+
+
+@operator
+def hangout_top(
+    df: FrameT,
+    *,
+    k: int = 5,
+    window: Duration | None = "75s",
+    least: bool = False,
+    max_age: Duration = "5min",
+    cell_size: float = 75,
+    min_dwell: Duration = "3min",
+    precision: float = 0,
+    sample_latitude: float = 37,
+    bits: int | None = None,
+    max_gap: Duration | None = None,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Rank the cells by how many tracks are idle in them, window by window.
+
+    Tracks are counted as in `hangout_groups`, lone ones too. Of equal cells, the lower comes first.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        k: How many cells to give for each window.
+        least: Rank the cells with the fewest tracks first, among those that have any.
+
+    Returns:
+        The columns of `hangout_groups` and RANK, from 1, by window and then rank.
+
+    Example:
+        >>> import pandas as pd
+        >>> taxis = pd.DataFrame({"uid": [1, 2, 3], "t": 0, "x": [10, 11, 11], "y": 50})
+        >>> hangout_top(taxis, min_dwell=0)["N"].tolist()
+        [2, 1]
+    """
+    options = _rule(cell_size, min_dwell, precision, sample_latitude, bits, max_gap)
+    options["choice"] = {"least" if flag("least", least) else "most": whole("k", k, MOST_COUNT)}
+    return run("hangout_top", df, options | _windows(window, max_age), shared)
+
+
+def _windows(window: Duration | None, max_age: Duration) -> dict[str, Any]:
+    return {"window": optional_span("window", window), "max_age": span("max_age", max_age)}
 
 
 def _rule(

@@ -58,6 +58,8 @@ INPUT_DEFAULTS: dict[str, Any] = dict.fromkeys(InputOptions.__annotations__) | {
     "on_invalid": "warn"
 }
 
+MOST_COUNT = 2**31 - 1
+
 _FOREVER = 2**64 - 1
 _SECOND = 10**9
 _UNIT_SPELLINGS = {

@@ -15,7 +15,7 @@ from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, judge_times
-from tarry.inputs.values import in_plain_type
+from tarry.inputs.values import in_plain_type, with_field_names
 from tarry.options import TimeUnit
 from tarry.progress import progress
 
@@ -35,32 +35,50 @@ class Plan:
 
     @staticmethod
     def judge(frame: Frame, call: Call, fields: Fields | None = None) -> "Plan":
-        fields = fields or find_fields(frame, call.shared)
-        column, unit = frame.column(fields.time), call.shared["time_unit"]
-        times = judge_times(column, fields.time, unit, call.bare_spans())
+        fields = fields or find_fields(frame, call)
+        times = TimeFormat(pa.null())
+        if fields.time is not None:
+            column, unit = frame.column(fields.time), call.shared["time_unit"]
+            times = judge_times(column, fields.time, unit, call.bare_spans())
         system = judge_system(frame, fields.position, call.shared["wkid"])
         return Plan(call, fields, times, system.in_degrees() if call.needs_degrees else system)
 
+    def with_options(self, **options: Any) -> "Plan":
+        """For a call of one operator."""
+        steps = ((self.call.name, {**self.call.options, **options}),)
+        return replace(self, call=replace(self.call, steps=steps))
+
     def apply(self, frame: Frame, *, check_degrees: bool = True) -> Any:
         """The result, as a frame of the same kind."""
+        job = self.job()
         with progress(self.call.name, frame.rows) as report:
-            columns, id_rows, counts = self.job().run(self.fixes(frame), report)
+            columns, id_rows, (counts,) = job.run([self.fixes(frame)], report)
         if counts is not None:
             invalid = InvalidRows(*counts)
             if check_degrees and self.system.takes_degrees:
                 invalid.check_degrees(frame, self.fields)
             invalid.report(frame, self.fields, self.call.shared["on_invalid"])
-        result = self.result(*columns)
-        if self.call.has_history:
-            added = result.columns.append_column(
-                CHANGE, pa.repeat(pa.scalar(1, CHANGE.type), len(result.columns))
-            )
-            result = replace(result, columns=added, kinds=[*result.kinds, "other"])
+        result = self._with_changes(self.result(*columns))
+        if job.shape == "across":
+            return self.across(frame, result)
         if id_rows is None:
             return frame.with_columns(result)
         self.check_id_names(result.columns.schema.names)
         rows = pa.array(id_rows)
         return frame.summary({name: frame.take(name, rows) for name in self.fields.ids}, result)
+
+    def across(self, pattern: Frame, result: Result) -> Any:
+        """A result across tracks, with its ids in the types that they have in `pattern`."""
+        ids = {}
+        for index, kind in enumerate(result.kinds):
+            if kind == "track":
+                field, column = result.columns.field(index), result.columns[index]
+                column = with_field_names(column, self.fields.ids)
+                columns = result.columns.set_column(index, field.with_type(column.type), column)
+                result = replace(result, columns=columns)
+                if len(self.fields.ids) == 1 and not pa.types.is_nested(column.type):
+                    ids[field.name] = pattern.restore(self.fields.ids[0], column)
+        return pattern.summary(ids, result)
 
     def count_valid(self, frame: Frame) -> int:
         """It refuses coordinates that cannot be degrees, as `apply` does."""
@@ -73,6 +91,8 @@ class Plan:
     def check_time_unit(self, frame: Frame) -> None:
         """Clocks that read zero can mislead a sample, but only towards too coarse a unit."""
         time, units = self.fields.time, get_args(TimeUnit)
+        if time is None:
+            return
         shown = judge_times(frame.column(time), time, self.call.shared["time_unit"], []).unit
         if units.index(shown) > units.index(self.times.unit):
             raise TarryError(
@@ -91,25 +111,41 @@ class Plan:
     @property
     def adds_columns(self) -> bool:
         """Whether the operator keeps every row, rather than making rows of its own."""
-        return self.job().run(_NO_FIXES, None)[1] is None
+        return self.job().shape == "labels"
+
+    def empty_result(self) -> Result:
+        """In it, an id has the type of a single track's."""
+        return self._with_changes(self.result(*self.job().run([_NO_FIXES], None)[0]))
 
     def added_fields(self) -> pa.Schema:
-        schema = self.result(*self.job().run(_NO_FIXES, None)[0]).columns.schema
-        return schema.append(CHANGE) if self.call.has_history else schema
+        return self.empty_result().columns.schema
+
+    def _with_changes(self, result: Result) -> Result:
+        if not self.call.has_history:
+            return result
+        added = pa.repeat(pa.scalar(1, CHANGE.type), len(result.columns))
+        columns = result.columns.append_column(CHANGE, added)
+        return replace(result, columns=columns, kinds=[*result.kinds, "other"])
 
     def fixes(self, frame: Frame) -> pa.Table:
-        """The columns that the core takes: the id's, then time, x and y."""
+        """The columns that the core takes: the id's, any readings, then time, x and y."""
         x, y = axes(frame, self.fields.position)
         if self.system.unprojected:
             from tarry.inputs.projections import to_degrees
 
             x, y = to_degrees(self.system.crs, x, y)
-        columns = [*map(frame.column, self.fields.ids), frame.column(self.fields.time)]
+        ids, readings = self.fields.ids, self.fields.readings
+        columns = [
+            pa.chunked_array([pa.nulls(frame.rows)]) if name is None else frame.column(name)
+            for name in (*ids, *readings, self.fields.time)
+        ]
         chunks = max(column.num_chunks for column in columns)
         columns += [x, y]
         if chunks > 1 + frame.rows / _SHORTEST_CHUNKS:
             columns = [in_plain_type(column).combine_chunks() for column in columns]
-        return pa.Table.from_arrays(columns, names=[""] * len(columns))
+        return pa.Table.from_arrays(
+            columns, [""] * len(ids) + ["reading"] * len(readings) + [""] * 3
+        )
 
     def result(self, columns: Any, kinds: list[str]) -> Result:
         """The core's columns, in the input's coordinates."""

@@ -3,7 +3,17 @@
 from typing import Any, Literal, TypeAlias, Unpack
 
 from tarry.operators import FrameT, operator, run
-from tarry.options import Duration, SharedOptions, choice, flag, metres, optional_span, span
+from tarry.options import (
+    MOST_COUNT,
+    Duration,
+    SharedOptions,
+    choice,
+    flag,
+    metres,
+    optional_span,
+    span,
+    whole,
+)
 
 CenterType: TypeAlias = Literal["standard", "time-weighted", "median"]
 Until: TypeAlias = Literal["last", "next"]
@@ -124,6 +134,44 @@ def trips(
     """
     options = stay_rule(dist_threshold, time_threshold, until, max_gap, tolerance)
     return run("trips", df, options | {"geometry": flag("geometry", geometry)}, shared)
+
+
+@operator
+def places(
+    stays: FrameT,
+    *,
+    dist_threshold: float = 100,
+    min_stays: int = 1,
+    per_track: bool = False,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Group stays into places, by DBSCAN on their centres.
+
+    A stay with at least `min_stays` stays at most `dist_threshold` from it, itself included, is a
+    core. Cores that near each other are in one place, and so is any other stay that near a core.
+
+    Args:
+        stays: What `stay` returns, or any frame of points. It needs no time.
+        dist_threshold: How many metres apart stays may be, and yet be neighbours.
+        min_stays: How many stays make a core.
+        per_track: Find each track's own places, rather than those that all share.
+
+    Returns:
+        Every row in its place, with PLACE_ID: 0, 1, ... in the order of each place's first core,
+        and null for a stay that is in none.
+
+    Example:
+        >>> import pandas as pd
+        >>> stays = pd.DataFrame({"x": [0, 5000, 90, 180], "y": 0})
+        >>> places(stays, wkid="planar")["PLACE_ID"].tolist()
+        [0, 1, 0, 0]
+    """
+    options = {
+        "dist_threshold": metres("dist_threshold", dist_threshold),
+        "min_stays": whole("min_stays", min_stays, MOST_COUNT),
+        "ignores": ["time"] if flag("per_track", per_track) else ["time", "track"],
+    }
+    return run("places", stays, options, shared)
 
 
 def stay_rule(

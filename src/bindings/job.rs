@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use arrow_array::{Int64Array, RecordBatch};
 use pyo3::prelude::*;
-use pyo3_arrow::{PyArray, PyDataType, PyRecordBatch, PyTable};
+use pyo3_arrow::{PyArray, PyChunkedArray, PyDataType, PyRecordBatch, PyTable};
 use serde::de::DeserializeOwned;
 
 use super::supervise::supervise;
-use crate::columns::{InvalidRows, Layout, Output};
+use crate::columns::{InvalidRows, Layout, NOT_A_TIME, Output};
+use crate::drive::ShapeOf;
 use crate::drive::frame::FrameDriver;
 use crate::error::{Error, Result};
 use crate::kernel::{self, Kernel};
@@ -30,29 +31,58 @@ impl Job {
         Ok(Self { kernels: from_json(kernels)?, layout })
     }
 
+    /// How its rows relate to the input's.
+    #[getter]
+    fn shape(&self) -> Result<&'static str> {
+        kernel::run(&self.kernels, self.layout.units(), ShapeOf)
+    }
+
+    #[getter]
+    fn nanos_per_tick(&self) -> u64 {
+        self.layout.units().nanos_per_tick
+    }
+
+    /// Times as operators see them.
+    fn ticks(&self, times: PyChunkedArray) -> Result<PyArray> {
+        let chunks = times.chunks().iter().map(|chunk| self.layout.time.read(chunk));
+        let chunks = chunks.collect::<Result<Vec<_>>>()?;
+        let known = |time: Option<i64>| time.filter(|&time| time != NOT_A_TIME);
+        let ticks: Int64Array = chunks.iter().flatten().map(known).collect();
+        Ok(PyArray::from_array_ref(Arc::new(ticks)))
+    }
+
     fn run(
         &self,
         py: Python,
-        fixes: PyTable,
+        inputs: Vec<PyTable>,
         report: Option<Py<PyAny>>,
-    ) -> PyResult<(Columns, Option<PyArray>, Invalid)> {
-        let batches = fixes.batches();
-        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+    ) -> PyResult<(Columns, Option<PyArray>, Vec<Invalid>)> {
+        let (inputs, rows) = to_batches(inputs);
         let outcome = supervise(py, rows, report, |workers| {
-            let driver = FrameDriver::new(batches, &self.layout, workers)?;
-            kernel::run(&self.kernels, self.layout.units(), driver)?
+            let driver = FrameDriver::new(&inputs, &self.layout, workers)?;
+            kernel::run(&self.kernels, self.layout.units(), driver)
         })?;
-        let id_rows = outcome.id_rows.map(Int64Array::from);
-        let id_rows = id_rows.map(|rows| PyArray::from_array_ref(Arc::new(rows)));
-        Ok((export(outcome.columns), id_rows, counts(outcome.invalid)))
+        let rows = outcome.rows.map(Int64Array::from);
+        let rows = rows.map(|rows| PyArray::from_array_ref(Arc::new(rows)));
+        Ok((export(outcome.columns), rows, outcome.invalid.into_iter().map(counts).collect()))
     }
 
     fn count_invalid(&self, py: Python, fixes: PyTable) -> PyResult<Invalid> {
-        let rows = fixes.batches().iter().map(RecordBatch::num_rows).sum();
+        let (inputs, rows) = to_batches(vec![fixes]);
         supervise(py, rows, None, |workers| {
-            Ok(counts(FrameDriver::new(fixes.batches(), &self.layout, workers)?.invalid()))
+            Ok(FrameDriver::new(&inputs, &self.layout, workers)?.invalid().pop().and_then(counts))
         })
     }
+}
+
+/// Each table's batches, of which there is one even for no rows, and the number of all rows.
+fn to_batches(tables: Vec<PyTable>) -> (Vec<Vec<RecordBatch>>, usize) {
+    let inputs = Vec::from_iter(tables.into_iter().map(|table| match table.into_inner() {
+        (batches, schema) if batches.is_empty() => vec![RecordBatch::new_empty(schema)],
+        (batches, _) => batches,
+    }));
+    let rows = inputs.iter().flatten().map(RecordBatch::num_rows).sum();
+    (inputs, rows)
 }
 
 pub fn export(output: Output) -> Columns {

@@ -8,6 +8,7 @@ use super::supervise::unattended;
 use crate::drive::stream::{Batch, Live, Pushed, Results, Snapshot, StreamDriver};
 use crate::error::Result;
 use crate::kernel;
+use crate::track::Side;
 
 #[pyclass(module = "tarry._core")]
 pub struct Stream {
@@ -22,14 +23,18 @@ impl Stream {
         Ok(Self { live: kernel::run(&job.kernels, job.layout.units(), driver)? })
     }
 
+    #[pyo3(signature = (fixes, rows, accept_invalid, are_queries = false))]
     fn push(
         &mut self,
         py: Python,
         fixes: PyRecordBatch,
         rows: Option<PyRecordBatch>,
         accept_invalid: bool,
+        are_queries: bool,
     ) -> Result<(Invalid, Vec<u32>)> {
-        let batch = Batch { fixes: fixes.into_inner(), rows: rows.map(PyRecordBatch::into_inner) };
+        let (side, rows) =
+            (Side::BOTH[usize::from(are_queries)], rows.map(PyRecordBatch::into_inner));
+        let batch = Batch { side, fixes: fixes.into_inner(), rows };
         Ok(match unattended(py, || self.live.push(&batch, accept_invalid))? {
             Pushed::Refused(invalid) => (counts(invalid), Vec::new()),
             Pushed::Taken { late } => (None, late),
@@ -44,12 +49,14 @@ impl Stream {
         unattended(py, || self.live.witness(fixes.as_ref()))
     }
 
-    fn flush(&mut self, py: Python) {
-        unattended(py, || self.live.flush());
+    fn flush(&mut self, py: Python) -> Result<()> {
+        unattended(py, || self.live.flush())
     }
 
-    fn has_results(&self) -> bool {
-        self.live.has_results()
+    /// Returns whether there may be results.
+    fn catch_up(&mut self, py: Python) -> Result<bool> {
+        unattended(py, || self.live.catch_up())?;
+        Ok(self.live.has_results())
     }
 
     fn collect(&mut self, py: Python) -> Result<(Columns, PyRecordBatch)> {

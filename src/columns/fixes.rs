@@ -15,7 +15,7 @@ use super::layout::{Coordinates, Layout};
 use super::times::NOT_A_TIME;
 use crate::error::{Error, Result};
 use crate::space::{Point, mercator};
-use crate::track::{Fix, FixSlice, Rows, Time};
+use crate::track::{Extra, Fix, FixSlice, NO_READINGS, Readings, ReadingsByRow, Rows, Time};
 
 /// The most rows in one task, so that threads share even a single array.
 pub const CHUNK_ROWS: usize = 1 << 16;
@@ -27,6 +27,16 @@ pub fn pieces(batches: &[RecordBatch]) -> Vec<RecordBatch> {
         starts.map(move |start| batch.slice(start, CHUNK_ROWS.min(rows - start)))
     });
     slices.collect()
+}
+
+/// The name of each column of readings. The other columns go by their place.
+const READING: &str = "reading";
+
+/// The columns of a batch of fixes are the id's, if any, then any readings, then time, x and y.
+pub fn id_columns(fixes: &RecordBatch) -> Result<RecordBatch> {
+    let fields = &fixes.schema_ref().fields()[..fixes.num_columns().saturating_sub(3)];
+    let count = fields.iter().take_while(|field| field.name() != READING).count();
+    Ok(fixes.project(&Vec::from_iter(0..count))?)
 }
 
 /// Rows that lie together in memory. Its methods count from its own first row.
@@ -41,18 +51,20 @@ pub struct Chunk {
     /// NaN where null.
     xs: ScalarBuffer<f64>,
     ys: ScalarBuffer<f64>,
+    readings: Vec<ScalarBuffer<f64>>,
 }
 
 impl Chunk {
-    /// The columns of `batch` are the id's, if any, then time, x and y.
     pub fn new(batch: &RecordBatch, first_row: usize, layout: &Layout) -> Result<Self> {
-        let [ids @ .., time, x, y] = batch.columns() else {
+        let [others @ .., time, x, y] = batch.columns() else {
             return Err(Error::Input("fixes need a time, an x and a y".into()));
         };
+        let (ids, readings) = others.split_at(id_columns(batch)?.num_columns());
+        let readings = readings.iter().map(|own| read_numbers(own)).collect::<Result<_>>()?;
         let (ids, id_nulls) = read_ids(ids)?;
         let times = layout.time.read(time)?;
         let missing = NullBuffer::union(times.nulls(), id_nulls.as_ref());
-        let (mut xs, mut ys) = (read_coordinates(x)?, read_coordinates(y)?);
+        let (mut xs, mut ys) = (read_numbers(x)?, read_numbers(y)?);
         if layout.coordinates == Coordinates::WebMercator {
             let points = xs.iter().zip(&ys).map(|(&x, &y)| mercator::to_degrees(Point { x, y }));
             let (lons, lats): (Vec<_>, Vec<_>) = points.map(|point| (point.x, point.y)).unzip();
@@ -61,7 +73,8 @@ impl Chunk {
         let times = fill_nulls(times.values(), missing.as_ref(), NOT_A_TIME);
         let limits = layout.units().space.limits();
         let valid = dispatch!(Level::new(), _ => validity(&times, &xs, &ys, limits));
-        Ok(Self { rows: first_row..first_row + times.len(), ids, valid, id_nulls, times, xs, ys })
+        let rows = first_row..first_row + times.len();
+        Ok(Self { rows, ids, valid, id_nulls, times, xs, ys, readings })
     }
 
     /// The fixes at `indices`, valid or not.
@@ -75,13 +88,19 @@ impl Chunk {
             ys: &self.ys[first..],
             rows,
             count,
+            readings: self.has_readings().then_some(self),
         }
     }
 
     #[inline(always)]
-    pub fn fix(&self, index: usize) -> Fix {
+    pub fn fix<E: Extra>(&self, index: usize) -> Fix<E> {
         let point = Point { x: self.xs[index], y: self.ys[index] };
-        Fix { time: self.times[index], point, row: (self.rows.start + index) as u64 }
+        let row = (self.rows.start + index) as u64;
+        Fix { time: self.times[index], point, row, extra: E::read(|| self.readings(row)) }
+    }
+
+    pub fn has_readings(&self) -> bool {
+        !self.readings.is_empty()
     }
 
     #[inline(always)]
@@ -91,6 +110,15 @@ impl Chunk {
 
     pub fn times(&self) -> &[Time] {
         &self.times
+    }
+}
+
+impl ReadingsByRow for Chunk {
+    #[inline(always)]
+    fn readings(&self, row: u64) -> Readings {
+        let (mut readings, index) = (NO_READINGS, row as usize - self.rows.start);
+        readings.iter_mut().zip(&self.readings).for_each(|(own, column)| *own = column[index]);
+        readings
     }
 }
 
@@ -107,7 +135,7 @@ fn validity(times: &[Time], xs: &[f64], ys: &[f64], limits: Point) -> Option<Boo
         .then(|| BooleanBuffer::collect_bool(times.len(), |i| is_valid(times[i], xs[i], ys[i])))
 }
 
-fn read_coordinates(column: &dyn Array) -> Result<ScalarBuffer<f64>> {
+fn read_numbers(column: &dyn Array) -> Result<ScalarBuffer<f64>> {
     let numbers = cast(column, &DataType::Float64)?;
     Ok(fill_nulls(numbers.as_primitive::<Float64Type>().values(), numbers.nulls(), f64::NAN))
 }
@@ -180,6 +208,19 @@ impl Fixes {
         })
     }
 
+    /// Each valid row, with its time.
+    pub fn valid_times(&self) -> impl DoubleEndedIterator<Item = (usize, Time)> {
+        self.chunks.iter().flat_map(|chunk| {
+            let valid = chunk.times.iter().enumerate().filter(|&(index, _)| chunk.is_valid(index));
+            valid.map(|(index, &time)| (chunk.rows.start + index, time))
+        })
+    }
+
+    pub fn time(&self, row: usize) -> Time {
+        let (chunk, index) = self.locate(row);
+        chunk.times[index]
+    }
+
     pub fn key(&self, row: usize) -> Key {
         let (chunk, index) = self.locate(row);
         chunk.ids.key(index)
@@ -189,5 +230,11 @@ impl Fixes {
     pub fn id_bytes(&self, row: usize) -> &[u8] {
         let (chunk, index) = self.locate(row);
         chunk.ids.bytes(index)
+    }
+}
+
+impl ReadingsByRow for Fixes {
+    fn readings(&self, row: u64) -> Readings {
+        self.locate(row as usize).0.readings(row)
     }
 }

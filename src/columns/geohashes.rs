@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, UInt8Type};
 use arrow_array::{
-    Array, ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch, UInt8Array,
+    Array, ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch, StringViewArray,
+    UInt8Array,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_cast::cast;
@@ -29,6 +30,8 @@ pub enum GeohashStep {
     Parse,
     /// Cells to text.
     Label,
+    /// Cells to text as Polars holds it. Any label fits in its view.
+    View,
     /// Cells to west, south, east and north.
     Bounds,
     Neighbor {
@@ -115,6 +118,19 @@ fn from_cells(codes: &Int64Array, bits: &UInt8Array, step: GeohashStep) -> Vec<A
                 Float64Array::new(sides.iter().map(|all| all[side]).collect(), nulls.clone())
             };
             (0..4).map(|number| Arc::new(side(number)) as ArrayRef).collect()
+        }
+        GeohashStep::View => {
+            let view = |cell: Cell| {
+                let mut view = [0; 16];
+                view[0] = cell.bits / BITS_PER_CHARACTER;
+                view[4..].copy_from_slice(&cell.characters());
+                u128::from_le_bytes(view) & u128::MAX >> (96 - 8 * view[0])
+            };
+            let views = indices.map(cell).map(view).collect();
+            // SAFETY: each view is a length of at most 12, that much ASCII, and zeros.
+            vec![Arc::new(unsafe {
+                StringViewArray::new_unchecked(views, Vec::new().into(), nulls)
+            })]
         }
         _ => vec![Arc::new(labels(codes.len(), cell, nulls))],
     }

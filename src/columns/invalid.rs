@@ -25,7 +25,7 @@ impl InvalidRows {
     }
 
     fn add(&mut self, chunk: &Chunk, index: usize) {
-        let fix = chunk.fix(index);
+        let fix = chunk.fix::<()>(index);
         let cause = if chunk.id_nulls.as_ref().is_some_and(|nulls| nulls.is_null(index)) {
             &mut self.no_id
         } else if fix.time == NOT_A_TIME {

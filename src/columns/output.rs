@@ -3,37 +3,47 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, Int64Array, RecordBatch,
-    make_array,
+    ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, Int64Array, LargeListArray,
+    RecordBatch, make_array,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Schema};
 
 use super::geohashes::labels;
 use super::layout::{Coordinates, Layout};
 use super::wkb::wkb_lines;
 use crate::error::Result;
+use crate::parallel;
 use crate::space::geohash::Cell;
 use crate::space::{Point, mercator};
-use crate::track::{Column, Table};
+use crate::track::{Column, Side, Table};
 
 /// An operator's own columns.
 pub struct Output {
     pub batch: RecordBatch,
     /// What each is, for what only Python can do: to project an `x`, a `y` and a `geometry`, and to
-    /// store a `time` or a `duration` as the frame's library stored the input's.
+    /// store a `time`, a `duration`, a `track` or a `query` as the frame's library stored the input's.
     pub kinds: Vec<&'static str>,
 }
 
 /// A suffix for the name, a kind, and the values.
 type Part = (&'static str, &'static str, ArrayRef);
 
-pub fn to_output(table: Table, layout: &Layout) -> Result<Output> {
-    let (mut fields, mut arrays, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, column) in table {
+/// Turns the numbers by which an operator knows tracks into their ids.
+pub trait Namer: Sync {
+    fn name(&self, side: Side, numbers: &[u32]) -> Result<ArrayRef>;
+}
+
+pub fn to_output(table: Table, layout: &Layout, namer: Option<&dyn Namer>) -> Result<Output> {
+    let converted = parallel::tasks(table, |(name, column)| {
         let nullable =
             matches!(column, Column::Indices(_) | Column::Measures(_) | Column::Partly(..));
-        for (suffix, kind, array) in to_arrays(column, None, layout)? {
+        to_arrays(column, None, layout, namer).map(|parts| (name, nullable, parts))
+    });
+    let (mut fields, mut arrays, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
+    for column in converted {
+        let (name, nullable, parts) = column?;
+        for (suffix, kind, array) in parts {
             fields.push(Field::new(format!("{name}{suffix}"), array.data_type().clone(), nullable));
             kinds.push(kind);
             arrays.push(array);
@@ -42,7 +52,12 @@ pub fn to_output(table: Table, layout: &Layout) -> Result<Output> {
     Ok(Output { batch: RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, kinds })
 }
 
-fn to_arrays(column: Column, nulls: Option<NullBuffer>, layout: &Layout) -> Result<Vec<Part>> {
+fn to_arrays(
+    column: Column,
+    nulls: Option<NullBuffer>,
+    layout: &Layout,
+    namer: Option<&dyn Namer>,
+) -> Result<Vec<Part>> {
     let project = |points: &mut [Point]| {
         if layout.coordinates == Coordinates::WebMercator {
             points.iter_mut().for_each(|point| *point = mercator::from_degrees(*point));
@@ -50,7 +65,17 @@ fn to_arrays(column: Column, nulls: Option<NullBuffer>, layout: &Layout) -> Resu
     };
     let (kind, array): (_, ArrayRef) = match column {
         Column::Partly(column, present) => {
-            return to_arrays(*column, Some(bits(&present, |&flag| flag).into()), layout);
+            return to_arrays(*column, Some(bits(&present, |&flag| flag).into()), layout, namer);
+        }
+        Column::Tracks(side, numbers) => {
+            let ids = namer.expect("only sweeps refer to tracks").name(side, &numbers)?;
+            (if side == Side::Objects { "track" } else { "query" }, ids)
+        }
+        Column::Lists(values, lengths) => {
+            let (_, kind, values) = to_arrays(*values, None, layout, namer)?.remove(0);
+            let field = Field::new_list_field(values.data_type().clone(), true);
+            let offsets = OffsetBuffer::from_lengths(lengths.iter().map(|&own| own as usize));
+            (kind, Arc::new(LargeListArray::try_new(field.into(), offsets, values, nulls)?))
         }
         Column::Points(mut points) => {
             project(&mut points);

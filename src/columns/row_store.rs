@@ -6,7 +6,7 @@ use arrow_array::{
     Array, ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array, new_null_array,
 };
 use arrow_cast::cast;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Schema, SchemaRef};
 use arrow_select::interleave::interleave;
 
 use crate::error::{Error, Result};
@@ -127,6 +127,10 @@ impl RowStore {
         }
         new_batch(&self.schema, columns, places.len())
     }
+}
+
+pub fn no_columns() -> RecordBatch {
+    RecordBatch::new_empty(Arc::new(Schema::empty()))
 }
 
 fn cast_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {

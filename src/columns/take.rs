@@ -1,14 +1,26 @@
-//! Rows of a column that lies in chunks.
+//! Some rows of columns.
 
-use arrow_array::{Array, ArrayRef, new_empty_array};
-use arrow_schema::DataType;
+use std::sync::Arc;
+
+use arrow_array::types::ArrowPrimitiveType;
+use arrow_array::{
+    Array, ArrayRef, Int64Array, PrimitiveArray, RecordBatch, StructArray, UInt32Array,
+    downcast_primitive_array, new_empty_array,
+};
+use arrow_schema::{DataType, Field};
 use arrow_select::interleave::interleave;
 
+use super::fixes::id_columns;
 use crate::error::Result;
+use crate::parallel;
 
+/// From a column that lies in chunks.
 pub fn take(chunks: &[ArrayRef], data_type: &DataType, rows: &[i64]) -> Result<ArrayRef> {
     if rows.is_empty() {
         return Ok(new_empty_array(data_type));
+    }
+    if let [only] = chunks {
+        return Ok(arrow_select::take::take(only, &Int64Array::from(rows.to_vec()), None)?);
     }
     let starts =
         chunks.iter().scan(0, |end, chunk| Some(std::mem::replace(end, *end + chunk.len())));
@@ -19,4 +31,41 @@ pub fn take(chunks: &[ArrayRef], data_type: &DataType, rows: &[i64]) -> Result<A
     };
     let chunks: Vec<&dyn Array> = chunks.iter().map(AsRef::as_ref).collect();
     Ok(interleave(&chunks, &rows.iter().map(locate).collect::<Vec<_>>())?)
+}
+
+/// From a short column with no nulls, many times over.
+pub fn gather(values: &dyn Array, indices: &[u32]) -> Result<ArrayRef> {
+    fn numbers<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, indices: &[u32]) -> ArrayRef {
+        let values = &array.values()[..];
+        let taken = parallel::collect(indices.len(), |at| values[indices[at] as usize]);
+        let taken = PrimitiveArray::<T>::new(taken.into(), None);
+        Arc::new(taken.with_data_type(array.data_type().clone()))
+    }
+    Ok(downcast_primitive_array!(
+        values => numbers(values, indices),
+        _ => arrow_select::take::take(values, &UInt32Array::from(indices.to_vec()), None)?,
+    ))
+}
+
+/// The ids in some rows of `fixes`, of which there is at least one batch.
+pub fn ids_at(fixes: &[RecordBatch], rows: &[i64]) -> Result<ArrayRef> {
+    let taken = (0..id_columns(&fixes[0])?.num_columns()).map(|number| {
+        let chunks = Vec::from_iter(fixes.iter().map(|batch| batch.column(number).clone()));
+        take(&chunks, chunks[0].data_type(), rows)
+    });
+    Ok(as_one(taken.collect::<Result<_>>()?, rows.len()))
+}
+
+/// An id as one column: a struct if it has several fields, and zero if it has none.
+pub fn as_one(mut fields: Vec<ArrayRef>, rows: usize) -> ArrayRef {
+    match fields.len() {
+        0 => Arc::new(Int64Array::from(vec![0; rows])),
+        1 => fields.remove(0),
+        _ => {
+            let named = fields.into_iter().enumerate().map(|(number, values)| {
+                (Arc::new(Field::new(number.to_string(), values.data_type().clone(), true)), values)
+            });
+            Arc::new(StructArray::from(Vec::from_iter(named)))
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Time columns to ticks, and ticks back to the column's own type.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
@@ -8,6 +8,7 @@ use arrow_array::{Array, ArrayRef, Float64Array, Int64Array};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
 
+use super::fixes::CHUNK_ROWS;
 use super::iso_time::parse_times;
 use crate::error::{Error, Result};
 use crate::track::{Ticks, Time};
@@ -16,6 +17,7 @@ use crate::track::{Ticks, Time};
 pub const NOT_A_TIME: Time = Time::MIN;
 
 /// Timestamps and integers tick in their own unit. Floating-point numbers tick in nanoseconds.
+/// The null type is for operators that need no time.
 #[derive(Clone, Debug)]
 pub struct TimeFormat {
     data_type: DataType,
@@ -36,7 +38,9 @@ impl TimeFormat {
     }
 
     pub fn read(&self, column: &dyn Array) -> Result<Int64Array> {
-        if self.is_fractional() {
+        if self.data_type.is_null() {
+            return Ok(zeros(column.len()));
+        } else if self.is_fractional() {
             let numbers = cast(column, &DataType::Float64)?;
             let scale = self.nanos_per_unit();
             return Ok(numbers.as_primitive::<Float64Type>().unary(|n| to_nanos(n, scale)));
@@ -54,6 +58,11 @@ impl TimeFormat {
             _ => column.slice(0, column.len()),
         };
         Ok(cast(&typed, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+    }
+
+    pub fn read_one(&self, column: &dyn Array) -> Result<Time> {
+        let time = self.read(column)?.iter().flatten().find(|&time| time != NOT_A_TIME);
+        time.ok_or_else(|| Error::Input("advance needs a time, not a missing one".into()))
     }
 
     pub fn write_times(&self, times: Vec<Time>) -> Result<ArrayRef> {
@@ -95,6 +104,12 @@ impl TimeFormat {
             TimeUnit::Nanosecond => 1,
         }
     }
+}
+
+/// The times of rows that need none.
+fn zeros(count: usize) -> Int64Array {
+    static SHARED: LazyLock<Int64Array> = LazyLock::new(|| vec![0; CHUNK_ROWS].into());
+    if count <= CHUNK_ROWS { SHARED.slice(0, count) } else { vec![0; count].into() }
 }
 
 fn is_text(data_type: &DataType) -> bool {

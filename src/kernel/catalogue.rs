@@ -4,42 +4,49 @@
 macro_rules! catalogue {
     (
         summaries { $($summary:ident($summary_options:ty) => $summariser:ty,)* }
+        sweeps { $($sweep:ident($sweep_options:ty) => $sweeper:ty,)* }
         labels { $($label:ident($label_options:ty) => $labeller:ty,)* }
     ) => {
         use std::borrow::Borrow;
 
         use serde::{Deserialize, Serialize};
 
-        use crate::track::{Fix, Label, Table, Tabulate, Time};
+        use crate::track::{Fix, Label, Readings, Table, Tabulate, Time};
 
         /// An operator with its options, which Python has checked.
         #[derive(Clone, Debug, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum Kernel {
             $($summary($summary_options),)*
+            $($sweep($sweep_options),)*
             $($label($label_options),)*
+            Places(PlaceOptions),
         }
 
         impl Kernel {
-            fn run_alone<D: Driver>(&self, units: Units, driver: D) -> D::Outcome {
-                match self {
-                    $(Kernel::$summary(own) => driver.summarise(<$summariser>::new(own, units)),)*
-                    $(Kernel::$label(own) => driver.label(<$labeller>::new(own, units)),)*
-                }
-            }
-
-            /// None unless it is a summary.
             fn run_after<D: Driver>(
                 &self,
-                links: Links<AnyLink>,
+                mut links: Links<AnyLink>,
                 units: Units,
                 driver: D,
-            ) -> Option<D::Outcome> {
+            ) -> Result<D::Outcome> {
+                let is_alone = links.0.is_empty();
                 match self {
-                    $(Kernel::$summary(own) => {
-                        Some(driver.summarise(Then { links, last: <$summariser>::new(own, units) }))
+                    $(Kernel::$summary(own) if is_alone => {
+                        driver.summarise(<$summariser>::new(own, units))
                     })*
-                    _ => None,
+                    $(Kernel::$summary(own) => {
+                        driver.summarise(Then { links, last: <$summariser>::new(own, units) })
+                    })*
+                    $(Kernel::$sweep(own) => {
+                        <$sweeper>::new(own, units).and_then(|sweep| driver.sweep(links, sweep))
+                    })*
+                    $(Kernel::$label(own) if is_alone => driver.label(<$labeller>::new(own, units)),)*
+                    Kernel::Places(own) => driver.cluster(Places::new(own, units)),
+                    _ => {
+                        links.0.extend(self.link(units));
+                        driver.label(links)
+                    }
                 }
             }
 
@@ -71,13 +78,20 @@ macro_rules! catalogue {
         }
 
         impl Operator for AnyLink {
+            type Extra = Readings;
             type State = AnyState;
             type Output = Label<AnyValue>;
 
-            fn push(&self, state: &mut AnyState, fix: Fix, emit: &mut impl FnMut(Self::Output)) {
+            fn push(
+                &self,
+                state: &mut AnyState,
+                fix: Fix<Readings>,
+                emit: &mut impl FnMut(Self::Output),
+            ) {
                 match (self, &mut *state) {
                     $((AnyLink::$label(link), AnyState::$label(own)) => {
-                        link.push(own, fix, &mut |label| emit(label.map(AnyValue::$label)));
+                        let emit = &mut |label: Label<_>| emit(label.map(AnyValue::$label));
+                        link.push(own, fix.narrow(), emit);
                     })*
                     $((AnyLink::$label(_), _) => {
                         *state = AnyState::$label(Default::default());
@@ -112,7 +126,7 @@ macro_rules! catalogue {
         impl Tabulate for AnyLink {
             type Record = AnyValue;
 
-            fn tabulate(&self, records: &[impl Borrow<AnyValue>]) -> Table {
+            fn tabulate(&self, records: &[impl Borrow<AnyValue> + Sync]) -> Table {
                 match self {
                     $(AnyLink::$label(link) => {
                         let own = records.iter().map(|value| match value.borrow() {

@@ -5,6 +5,8 @@ mod catalogue;
 
 use crate::drive::Driver;
 use crate::error::{Error, Result};
+use crate::place::{PlaceOptions, Places};
+use crate::sweep::{GroupOptions, HangoutGroups};
 use crate::track::chain::{Links, Then};
 use crate::track::hangout::{HangoutRule, Hangouts, LabelHangouts};
 use crate::track::motion::{Motion, MotionOptions};
@@ -17,6 +19,10 @@ catalogue! {
         Trips(TripOptions) => Trips,
         HangoutSummary(HangoutRule) => Hangouts,
     }
+    sweeps {
+        HangoutGroups(GroupOptions) => HangoutGroups,
+        HangoutTop(GroupOptions) => HangoutGroups,
+    }
     // Snapshots number these by their place, so a new one goes last.
     labels {
         LabelStays(StayRule) => LabelStays,
@@ -27,10 +33,6 @@ catalogue! {
 
 /// Runs one operator, or a chain in which all but the last add columns.
 pub fn run<D: Driver>(kernels: &[Kernel], units: Units, driver: D) -> Result<D::Outcome> {
-    let links = |kernels: &[Kernel]| {
-        let links = kernels.iter().map(|kernel| kernel.link(units));
-        links.collect::<Option<Vec<AnyLink>>>().map(Links)
-    };
     let refusal = || {
         Error::Input(
             "only an operator that returns fixes can have another after it: put the one that \
@@ -39,11 +41,6 @@ pub fn run<D: Driver>(kernels: &[Kernel], units: Units, driver: D) -> Result<D::
         )
     };
     let (last, before) = kernels.split_last().ok_or_else(refusal)?;
-    if before.is_empty() {
-        Ok(last.run_alone(units, driver))
-    } else if let Some(links) = links(kernels) {
-        Ok(driver.label(links))
-    } else {
-        links(before).and_then(|links| last.run_after(links, units, driver)).ok_or_else(refusal)
-    }
+    let links = before.iter().map(|kernel| kernel.link(units)).collect::<Option<_>>();
+    last.run_after(Links(links.ok_or_else(refusal)?), units, driver)
 }

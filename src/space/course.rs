@@ -69,7 +69,7 @@ fn sine(angle: f64) -> f64 {
 }
 
 #[inline(always)]
-fn arcsine(sine: f64) -> f64 {
+pub(super) fn arcsine(sine: f64) -> f64 {
     let square = sine * sine;
     match sine < SMALL_ANGLE {
         true => sine * (1.0 + square * (1.0 / 6.0 + square * (3.0 / 40.0))),

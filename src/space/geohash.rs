@@ -39,12 +39,17 @@ impl Cell {
     /// Appends its label, which leaves out any bits past the last whole character.
     #[inline(always)]
     pub fn write_label(self, text: &mut Vec<u8>) {
-        let (finest, end) =
-            (self.finest(), text.len() + usize::from(self.bits / BITS_PER_CHARACTER));
-        let character = |place: usize| ALPHABET[(finest >> (55 - 5 * place)) as usize % 32];
+        let end = text.len() + usize::from(self.bits / BITS_PER_CHARACTER);
         // A copy of fixed length is far quicker.
-        text.extend_from_slice(&std::array::from_fn::<u8, 12, _>(character));
+        text.extend_from_slice(&self.characters());
         text.truncate(end);
+    }
+
+    /// The longest label of its south-west corner.
+    #[inline(always)]
+    pub fn characters(self) -> [u8; 12] {
+        let finest = self.finest();
+        std::array::from_fn(|place| ALPHABET[(finest >> (55 - 5 * place)) as usize % 32])
     }
 
     /// Its width and height in degrees.

@@ -1,5 +1,6 @@
 //! Metres on the ground.
 
+mod ball;
 mod course;
 pub mod geohash;
 pub mod mercator;
@@ -7,6 +8,7 @@ mod reach;
 
 use std::ops::{Add, Div, Mul, Sub};
 
+pub use ball::Spot;
 pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fix, Label, Operator, Stored, Table, Tabulate, Time};
+use super::{Fix, Label, Operator, Readings, Stored, Table, Tabulate, Time};
 
 /// An operator that adds columns, and so leaves fixes for another to read.
 pub trait Link: Operator<Output = Label<Self::Value>> + Tabulate<Record = Self::Value> {
@@ -23,7 +23,7 @@ where
 pub struct Links<L>(pub Vec<L>);
 
 /// A fix on its way through the links, with its labels so far.
-type Carried<Value> = (Fix, Vec<Value>);
+type Carried<Value> = (Fix<Readings>, Vec<Value>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LinkState<State, Value> {
@@ -54,7 +54,7 @@ impl<L: Link> Links<L> {
         for (link, LinkState { state, waiting }) in self.0.iter().zip(states) {
             let mut values = Vec::new();
             let emit = &mut |label: Label<L::Value>| values.push(label.value);
-            fixes.iter().for_each(|&(fix, _)| link.push(state, fix, emit));
+            fixes.iter().for_each(|&(fix, _)| link.push(state, fix.narrow(), emit));
             match signal {
                 Signal::None => {}
                 Signal::Finish => link.finish(std::mem::take(state), emit),
@@ -86,10 +86,16 @@ impl<L: Link> Links<L> {
 }
 
 impl<L: Link> Operator for Links<L> {
+    type Extra = Readings;
     type State = LinkStates<L>;
     type Output = Label<Vec<L::Value>>;
 
-    fn push(&self, states: &mut Self::State, fix: Fix, emit: &mut impl FnMut(Self::Output)) {
+    fn push(
+        &self,
+        states: &mut Self::State,
+        fix: Fix<Readings>,
+        emit: &mut impl FnMut(Self::Output),
+    ) {
         self.label(states, vec![(fix, Vec::new())], Signal::None, emit);
     }
 
@@ -110,7 +116,7 @@ impl<L: Link> Tabulate for Links<L> {
     type Record = Vec<L::Value>;
 
     /// As on a frame, a later link's column replaces an earlier one of its name.
-    fn tabulate(&self, records: &[impl Borrow<Self::Record>]) -> Table {
+    fn tabulate(&self, records: &[impl Borrow<Self::Record> + Sync]) -> Table {
         let (mut table, blank) = (Table::new(), L::Value::default());
         for (number, link) in self.0.iter().enumerate() {
             let values = records.iter().map(|labels| labels.borrow().get(number).unwrap_or(&blank));
@@ -140,7 +146,7 @@ impl<L: Link, Last: Operator> Then<L, Last> {
         emit: &mut impl FnMut(Last::Output),
     ) {
         let (fixes, signal) = self.links.pass(links, fixes, signal);
-        fixes.into_iter().for_each(|(fix, _)| self.last.push(last, fix, emit));
+        fixes.into_iter().for_each(|(fix, _)| self.last.push(last, fix.narrow(), emit));
         match signal {
             Signal::None => {}
             Signal::Advance(now) => self.last.advance(last, now, emit),
@@ -150,10 +156,16 @@ impl<L: Link, Last: Operator> Then<L, Last> {
 }
 
 impl<L: Link, Last: Operator> Operator for Then<L, Last> {
+    type Extra = Readings;
     type State = (LinkStates<L>, Last::State);
     type Output = Last::Output;
 
-    fn push(&self, state: &mut Self::State, fix: Fix, emit: &mut impl FnMut(Self::Output)) {
+    fn push(
+        &self,
+        state: &mut Self::State,
+        fix: Fix<Readings>,
+        emit: &mut impl FnMut(Self::Output),
+    ) {
         self.pass(state, vec![(fix, Vec::new())], Signal::None, emit);
     }
 
@@ -173,7 +185,7 @@ impl<L: Link, Last: Operator> Operator for Then<L, Last> {
 impl<L, Last: Tabulate> Tabulate for Then<L, Last> {
     type Record = Last::Record;
 
-    fn tabulate(&self, records: &[impl Borrow<Self::Record>]) -> Table {
+    fn tabulate(&self, records: &[impl Borrow<Self::Record> + Sync]) -> Table {
         self.last.tabulate(records)
     }
 }

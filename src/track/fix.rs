@@ -4,15 +4,60 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{Stored, Time};
 use crate::space::Point;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Fix {
+pub struct Fix<E = ()> {
     pub time: Time,
     pub point: Point,
     /// The driver's handle on the input row. Operators only hand it back.
     pub row: u64,
+    pub extra: E,
+}
+
+impl<E: Extra> Fix<E> {
+    /// With the extra that another operator takes.
+    #[inline(always)]
+    pub fn narrow<Other: Extra>(self) -> Fix<Other> {
+        let Fix { time, point, row, extra } = self;
+        Fix { time, point, row, extra: Other::read(|| extra.readings()) }
+    }
+}
+
+/// The numbers in a row's further fields, such as an accuracy. What it lacks is NaN.
+pub type Readings = [f64; 4];
+
+pub const NO_READINGS: Readings = [f64::NAN; 4];
+
+/// What an operator takes of a row besides its time and position: `Readings`, or nothing.
+pub trait Extra: Stored + Copy + Default {
+    fn read(readings: impl FnOnce() -> Readings) -> Self;
+    fn readings(self) -> Readings;
+}
+
+impl Extra for () {
+    #[inline(always)]
+    fn read(_: impl FnOnce() -> Readings) {}
+
+    fn readings(self) -> Readings {
+        NO_READINGS
+    }
+}
+
+impl Extra for Readings {
+    #[inline(always)]
+    fn read(readings: impl FnOnce() -> Readings) -> Self {
+        readings()
+    }
+
+    fn readings(self) -> Readings {
+        self
+    }
+}
+
+pub trait ReadingsByRow {
+    fn readings(&self, row: u64) -> Readings;
 }
 
 /// Consecutive fixes of one track, by column.
@@ -24,6 +69,8 @@ pub struct FixSlice<'a> {
     pub ys: &'a [f64],
     pub rows: Rows<'a>,
     pub count: usize,
+    /// None if the input has no further fields.
+    pub readings: Option<&'a dyn ReadingsByRow>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,12 +82,19 @@ pub enum Rows<'a> {
 impl FixSlice<'_> {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Fix {
+        self.with_extra(index)
+    }
+
+    #[inline(always)]
+    pub fn with_extra<E: Extra>(&self, index: usize) -> Fix<E> {
         let row = match self.rows {
             Rows::From(first) => first + index as u64,
             // Cannot panic, so it costs nothing where the row is not used.
             Rows::Listed(rows) => rows.get(index).map_or(u64::MAX, |&row| row.into()),
         };
-        Fix { time: self.times[index], point: Point { x: self.xs[index], y: self.ys[index] }, row }
+        let point = Point { x: self.xs[index], y: self.ys[index] };
+        let extra = E::read(|| self.readings.map_or(NO_READINGS, |all| all.readings(row)));
+        Fix { time: self.times[index], point, row, extra }
     }
 
     #[inline(always)]

@@ -14,10 +14,10 @@ mod time;
 use std::borrow::Borrow;
 
 use fearless_simd::Simd;
-pub use fix::{Fix, FixSlice, Rows};
+pub use fix::{Extra, Fix, FixSlice, NO_READINGS, Readings, ReadingsByRow, Rows};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-pub use table::{Column, Table, each};
+pub use table::{Column, Side, Table, each};
 pub use time::{Span, Ticks, Time, elapsed};
 
 use crate::space::Space;
@@ -35,6 +35,7 @@ pub trait Stored: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 impl<T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static> Stored for T {}
 
 pub trait Operator: Send + Sync + 'static {
+    type Extra: Extra;
     /// All that is remembered of one track. The default is a track not yet seen.
     type State: Stored + Default;
     type Output: Stored;
@@ -43,7 +44,12 @@ pub trait Operator: Send + Sync + 'static {
     const LEAST_FIXES: usize = 1;
 
     /// Takes the track's next fix. An operator that looks ahead keeps it in `state` for now.
-    fn push(&self, state: &mut Self::State, fix: Fix, emit: &mut impl FnMut(Self::Output));
+    fn push(
+        &self,
+        state: &mut Self::State,
+        fix: Fix<Self::Extra>,
+        emit: &mut impl FnMut(Self::Output),
+    );
 
     /// `push`, when the fix before was likely another track's. An operator can replace it with a
     /// form that has fewer branches.
@@ -52,7 +58,7 @@ pub trait Operator: Send + Sync + 'static {
         &self,
         _simd: S,
         state: &mut Self::State,
-        fix: Fix,
+        fix: Fix<Self::Extra>,
         emit: &mut impl FnMut(Self::Output),
     ) {
         self.push(state, fix, emit);
@@ -65,7 +71,7 @@ pub trait Operator: Send + Sync + 'static {
         fixes: FixSlice,
         emit: &mut impl FnMut(Self::Output),
     ) {
-        (0..fixes.count).for_each(|index| self.push(state, fixes.get(index), emit));
+        (0..fixes.count).for_each(|index| self.push(state, fixes.with_extra(index), emit));
     }
 
     /// No more fixes will come at or before `now`. This may make output come sooner, never differ.
@@ -94,7 +100,7 @@ impl<T> Label<T> {
 
 /// Names and types the columns that an operator's records make.
 pub trait Tabulate {
-    type Record;
+    type Record: Sync;
 
-    fn tabulate(&self, records: &[impl Borrow<Self::Record>]) -> Table;
+    fn tabulate(&self, records: &[impl Borrow<Self::Record> + Sync]) -> Table;
 }

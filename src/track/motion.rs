@@ -44,6 +44,7 @@ impl Motion {
 }
 
 impl Operator for Motion {
+    type Extra = ();
     type State = Option<Previous>;
     type Output = Label<Step>;
 
@@ -73,7 +74,7 @@ impl Operator for Motion {
 impl Tabulate for Motion {
     type Record = Step;
 
-    fn tabulate(&self, steps: &[impl Borrow<Step>]) -> Table {
+    fn tabulate(&self, steps: &[impl Borrow<Step> + Sync]) -> Table {
         vec![
             ("MOTION_DISTANCE", Column::Measures(each(steps, |step: &Step| step.metres))),
             ("MOTION_SPEED", Column::Measures(each(steps, |step: &Step| step.speed))),

@@ -2,7 +2,10 @@
 
 use std::borrow::Borrow;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Ticks, Time};
+use crate::parallel;
 use crate::space::Point;
 
 pub type Table = Vec<(&'static str, Column)>;
@@ -28,8 +31,23 @@ pub enum Column {
         codes: Vec<u64>,
         bits: u8,
     },
+    /// Numbers that the driver turns into ids.
+    Tracks(Side, Vec<u32>),
+    /// All lists' values, and the length of each.
+    Lists(Box<Column>, Vec<u32>),
     /// Null where the flag is false.
     Partly(Box<Column>, Vec<bool>),
+}
+
+/// Which input a track belongs to. Only joins have queries.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    Objects,
+    Queries,
+}
+
+impl Side {
+    pub const BOTH: [Side; 2] = [Side::Objects, Side::Queries];
 }
 
 impl Column {
@@ -40,6 +58,9 @@ impl Column {
 
 /// One field of each record.
 #[inline]
-pub fn each<Record, T>(records: &[impl Borrow<Record>], field: impl Fn(&Record) -> T) -> Vec<T> {
-    records.iter().map(|record| field(record.borrow())).collect()
+pub fn each<Record, T: Send>(
+    records: &[impl Borrow<Record> + Sync],
+    field: impl Fn(&Record) -> T + Sync,
+) -> Vec<T> {
+    parallel::collect(records.len(), |index| field(records[index].borrow()))
 }

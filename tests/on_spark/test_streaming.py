@@ -2,9 +2,11 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -90,3 +92,16 @@ def test_other_tracks_close_a_silent_one_and_options_cannot_change(spark, source
     source.add(later)
     with pytest.raises(Exception, match="made with other options"):
         source.run(spark, tarry.stay, forget_after="2h")
+
+
+def test_windows_wait_as_long_as_the_watermark(spark, source):
+    df = wanderers(2, 600, 8).drop_duplicates(["track_id", "t"]).query("t < 4000")
+    df = df.iloc[np.argsort(df.t + np.random.default_rng(0).integers(600, size=len(df)))]
+    df = df.assign(t=pd.to_datetime(df.t, unit="s", utc=True).dt.as_unit("us"))
+    table = pa.Table.from_pandas(df, preserve_index=False)
+    source.add(table[:100], table[100:200], table[200:])
+    top = partial(tarry.hangout_top, min_dwell=0)
+    result = source.run(spark, lambda df: top(df.withWatermark("t", "10 minutes")))
+    whole = top(table)
+    assert len(result) > len(whole) / 2
+    assert tally([result]) == tally([whole[: len(result)]])

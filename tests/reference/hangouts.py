@@ -29,3 +29,21 @@ def holds(fixes, *, bits, precision=0, max_gap=None):
             held[track] = own, t, t
         result[row] = held[track][0][0], held[track][1]
     return result
+
+
+def groups(fixes, *, window, max_age, min_dwell, **rule):
+    """For each window's start and cell: each track that counts there, with its first report."""
+    idle = [
+        (track, t, code if t - since >= min_dwell else None)
+        for (track, t, *_), (code, since) in zip(fixes, holds(fixes, **rule), strict=True)
+    ]
+    idle.sort(key=lambda fix: fix[1])
+    found = {}
+    for start in sorted({t // window * window for _, t, _ in idle}):
+        within = [fix for fix in idle if start <= fix[1] < start + window]
+        latest = {fix[0]: fix for fix in idle if start - max_age <= fix[1] < start}
+        silent = [latest[track] for track in latest.keys() - {fix[0] for fix in within}]
+        for track, t, code in within + silent:
+            if code is not None:
+                found.setdefault((start, code), {}).setdefault(track, t)
+    return dict(sorted(found.items()))

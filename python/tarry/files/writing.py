@@ -1,7 +1,9 @@
 """`write`: a frame as a file, whole or not at all."""
 
+import json
 import os
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -69,6 +71,9 @@ def write_delimited(
 def _printable(column: Any, escape: bool) -> Any:
     column = in_plain_type(column)
     kind = column.type
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_struct(kind):
+        dump = partial(json.dumps, default=str, ensure_ascii=False)
+        return pa.array([None if v is None else dump(v) for v in column.to_pylist()], pa.string())
     if is_text(kind):
         return cells.escape(column) if escape else column
     if pa.types.is_duration(kind):

@@ -48,9 +48,12 @@ class ArrowFrame(Frame):
         return take(self.column(name), rows)
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        fields = [self.table.field(n).with_nullable(True).with_type(a.type) for n, a in ids.items()]
-        schema = pa.schema([*fields, *result.columns.schema])
-        return type(self.table).from_arrays([*ids.values(), *result.columns.columns], schema=schema)
+        columns, own = result.after(ids, result.columns.columns), result.columns.schema
+        fields = [
+            own.field(name) if name in own.names else self.table.field(name).with_nullable(True)
+            for name in columns
+        ]
+        return self._with_types(pa.schema(fields), list(columns.values()))
 
     def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
         table = pa.table(self.table if names is None else self.table.select(names))
@@ -70,7 +73,7 @@ class ArrowFrame(Frame):
 
     def restore(self, name: Name, values: pa.Array) -> pa.Array:
         kind = self.table.field(name).type
-        if values.type != plain_type(kind):
+        if values.type == kind or values.type != plain_type(kind):
             return values
         if pa.types.is_dictionary(kind):
             values = values.dictionary_encode()

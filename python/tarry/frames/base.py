@@ -5,7 +5,7 @@ other columns can hold anything, and ids come back in the very type that they ha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, TypeAlias
@@ -22,10 +22,16 @@ class Result:
     """An operator's own columns, with what a frame needs to present them."""
 
     columns: pa.RecordBatch
-    # Each is "x", "y", "geometry", "time", "duration", "measure" (NaN where null) or "other".
+    # Each is "x", "y", "geometry", "time", "duration", "measure" (NaN where null), the id of a
+    # "track" or a "query", or "other".
     kinds: Sequence[str]
     time_field: Name
     crs: Any
+
+    def after(self, ids: Mapping[Name, Any], columns: Iterable[Any]) -> dict[Name, Any]:
+        """`ids`, then `columns` under their names. An id that has such a name takes that place."""
+        own = dict(zip(self.columns.schema.names, columns, strict=True))
+        return {name: ids[name] for name in ids if name not in own} | own | dict(ids)
 
 
 def from_objects(values: Any) -> pa.Array:
@@ -91,7 +97,7 @@ class Frame(ABC):
 
     @abstractmethod
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        """A new frame: the ids, as the library's own arrays, then the result's columns."""
+        """A new frame of `result.after` the ids, which are the library's own arrays."""
 
     @abstractmethod
     def to_table(self, *, index: bool = False) -> pa.Table:

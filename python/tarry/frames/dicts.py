@@ -32,8 +32,8 @@ class DictFrame(Frame):
         return self.column(name).take(rows)
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        names = [*map(str, ids), *result.columns.schema.names]
-        return pa.Table.from_arrays([*ids.values(), *result.columns.columns], names).to_pylist()
+        columns = result.after(ids, result.columns.columns)
+        return pa.Table.from_arrays(list(columns.values()), list(map(str, columns))).to_pylist()
 
     def to_table(self, *, index: bool = False) -> pa.Table:
         return pa.table({str(name): self.column(name) for name in self.names})

@@ -1,7 +1,7 @@
 """pandas and GeoPandas frames. Index levels count as columns."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -108,7 +108,9 @@ class PandasFrame(Frame):
         return as_given(self._values(name).take(rows.to_numpy()))
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        df = new_frame({**ids, **self._from_arrow(result)}, len(result.columns))
+        df = new_frame(
+            result.after(ids, self._from_arrow(result, ids).values()), len(result.columns)
+        )
         if "geometry" in result.kinds:
             geopandas = require("geopandas", extra="geo")
             df["geometry"] = geopandas.GeoSeries.from_wkb(df["geometry"], crs=result.crs)
@@ -150,10 +152,12 @@ class PandasFrame(Frame):
                 df[name] = df[name].astype(dtype)
         return df
 
-    def _from_arrow(self, result: Result) -> dict[Any, Any]:
-        time_dtype = self._values(result.time_field).dtype
+    def _from_arrow(self, result: Result, known: Container[Name] = ()) -> dict[Any, Any]:
+        time_dtype = None if result.time_field is None else self._values(result.time_field).dtype
         triples = zip(result.columns.schema, result.columns.columns, result.kinds, strict=True)
         return {
-            field.name: from_result(column, field, kind, time_dtype)
+            field.name: None
+            if field.name in known
+            else from_result(column, field, kind, time_dtype)
             for field, column, kind in triples
         }

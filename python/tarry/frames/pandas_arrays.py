@@ -40,6 +40,8 @@ def as_given(values: Any) -> Any:
 
 
 def categorical(values: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categorical:
+    if values.dtype == dtype:
+        return values.astype(dtype).array
     new = pd.Index(values.dropna().unique()).difference(dtype.categories)
     return pd.Categorical(
         values, dtype.categories.append(new) if len(new) else dtype.categories, dtype.ordered
@@ -53,6 +55,8 @@ def from_result(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) -
         return pd.arrays.ArrowExtensionArray(column)
     if kind == "measure":
         return writable(_values_under_nulls(column))
+    if pa.types.is_nested(field.type):
+        return column.to_numpy(zero_copy_only=False)
     if pa.types.is_large_string(field.type):
         return column.to_pandas().array
     if field.nullable and pa.types.is_integer(field.type):

@@ -42,7 +42,9 @@ class PolarsFrame(Frame):
         return self.df.get_column(str(name)).gather(pl.Series(rows))
 
     def summary(self, ids: Mapping[Name, Any], result: Result) -> Any:
-        return self._like_input(pl.DataFrame([*ids.values(), *_series(result)]))
+        return self._like_input(
+            pl.DataFrame({str(n): c for n, c in result.after(ids, _series(result)).items()})
+        )
 
     def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
         df = self.df if names is None else self.df[[str(name) for name in names]]

@@ -18,7 +18,7 @@ def to_arrow(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     try:
-        if _library(values) == "polars":
+        if library(values) == "polars":
             return pa.chunked_array(values)
         if isinstance(values, np.ndarray):
             return pa.array(values.ravel())
@@ -32,9 +32,9 @@ def like(given: Any, result: pa.ChunkedArray) -> Any:
         return result[0].as_py()
     if isinstance(given, pa.Array | pa.ChunkedArray):
         return result if isinstance(given, pa.ChunkedArray) else result.combine_chunks()
-    if _library(given) == "polars":
+    if library(given) == "polars":
         return sys.modules["polars"].Series(result)
-    if _library(given) == "pandas" and hasattr(given, "iloc"):
+    if library(given) == "pandas" and hasattr(given, "iloc"):
         nullable = {pa.int64(): sys.modules["pandas"].Int64Dtype()} if result.null_count else {}
         return result.to_pandas(types_mapper=nullable.get).set_axis(given.index)
     if isinstance(given, list | tuple):
@@ -42,7 +42,7 @@ def like(given: Any, result: pa.ChunkedArray) -> Any:
     return _to_numpy(result).reshape(np.shape(given))
 
 
-def _library(values: Any) -> str:
+def library(values: Any) -> str:
     return type(values).__module__.partition(".")[0]
 
 

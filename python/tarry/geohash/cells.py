@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tarry import _core
 from tarry.errors import TarryError
-from tarry.geohash.arrays import is_single, like, to_arrow
+from tarry.geohash.arrays import is_single, library, like, to_arrow
 from tarry.hangouts import MOST_BITS
 from tarry.inputs.values import is_number, is_text, value_type
 from tarry.options import whole
@@ -49,7 +49,7 @@ def encode(*, lon: Any, lat: Any, length: int | None = None, bits: int | None = 
     depth = (
         whole("length", MOST_LENGTH if length is None else length, MOST_LENGTH) * BITS_PER_CHARACTER
     )
-    return like(lon, _convert(axes, {"encode": {"bits": depth}}, "label")[0])
+    return like(lon, _convert(axes, {"encode": {"bits": depth}}, _to_text(lon))[0])
 
 
 def bounds(geohash: Any, *, bits: int | None = None) -> tuple[Any, ...]:
@@ -80,7 +80,10 @@ def neighbors(geohash: Any, *, bits: int | None = None) -> dict[str, Any]:
     """
     cells, around = _cells(geohash, bits), {}
     for direction, (east, north) in _DIRECTIONS.items():
-        steps = [{"neighbor": {"east": east, "north": north}}, *(["label"] if bits is None else [])]
+        steps = [
+            {"neighbor": {"east": east, "north": north}},
+            *([_to_text(geohash)] if bits is None else []),
+        ]
         around[direction] = like(geohash, _convert(cells, *steps)[0])
     return {direction: cell for direction, cell in around.items() if cell is not None}
 
@@ -100,7 +103,8 @@ def from_bits(geohash: Any, bits: int) -> Any:
     >>> from_bits(2062266300, 32)
     'gcpuzg'
     """
-    return like(geohash, _convert(_cells(geohash, whole("bits", bits, MOST_BITS)), "label")[0])
+    cells = _cells(geohash, whole("bits", bits, MOST_BITS))
+    return like(geohash, _convert(cells, _to_text(geohash))[0])
 
 
 def _cells(geohash: Any, bits: int | None) -> list[Any]:
@@ -119,6 +123,10 @@ def _cells(geohash: Any, bits: int | None) -> list[Any]:
 
 def _holds(values: Any, is_kind: Any) -> bool:
     return bool(is_kind(value_type(values)) or pa.types.is_null(values.type))
+
+
+def _to_text(given: Any) -> str:
+    return "view" if library(given) == "polars" else "label"
 
 
 def _convert(columns: list[Any], *steps: Any) -> list[pa.ChunkedArray]:

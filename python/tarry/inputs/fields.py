@@ -1,12 +1,13 @@
 """Finds the columns that hold the id, the time and the position."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
 from tarry.inputs.names import Role, is_added, mentioning, named, plain
@@ -20,20 +21,27 @@ _MOST_LISTED = 40
 @dataclass(frozen=True)
 class Fields:
     ids: tuple[Name, ...]
-    time: Name
+    # None if the operator needs no time.
+    time: Name | None
     # x and y, or one column of points.
     position: tuple[Name, ...]
+    # Further numbers that the operator reads, each in its own place. None where there is none.
+    readings: tuple[Name | None, ...] = ()
 
     def names(self) -> list[Name]:
-        return list(dict.fromkeys([*self.ids, self.time, *self.position]))
+        names = dict.fromkeys([*self.ids, self.time, *self.position, *self.readings])
+        return [name for name in names if name is not None]
 
 
-def find_fields(frame: Frame, options: Mapping[str, Any], *, whole: bool = True) -> Fields:
+def find_fields(frame: Frame, call: Call, *, whole: bool = True) -> Fields:
     """Unless `frame` is the `whole` input, nothing shows whether a bare `id` names tracks."""
+    options = call.shared
     position = _position(frame, options["x_field"], options["y_field"])
-    time = _time(frame, options["time_field"])
+    time = None if call.ignores("time") else _time(frame, options["time_field"])
     given = options["track_id_field"]
-    if given is None:
+    if call.ignores("track"):
+        ids: tuple[Name, ...] = ()
+    elif given is None:
         ids = _track(frame, {time, *position}, whole)
     else:
         names = given if isinstance(given, list | tuple) else [given]
@@ -47,9 +55,9 @@ def check_types(frame: Frame, fields: Fields) -> None:
     if len(fields.position) == 2:
         _check_type(frame, fields.position[0], "x_field", _fits_axis, "numbers")
         _check_type(frame, fields.position[1], "y_field", _fits_axis, "numbers")
-    _check_type(
-        frame, fields.time, "time_field", _fits_time, "timestamps, ISO 8601 text or numbers"
-    )
+    if fields.time is not None:
+        wanted = "timestamps, ISO 8601 text or numbers"
+        _check_type(frame, fields.time, "time_field", _fits_time, wanted)
     for name in fields.ids:
         _check_type(frame, name, "track_id_field", _fits_id, "integers, text or binary")
 

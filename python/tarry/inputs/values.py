@@ -1,5 +1,6 @@
 """Questions about a column's type and typical values."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -61,6 +62,17 @@ def in_plain_type(column: Any) -> Any:
     if pa.types.is_dictionary(column.type):
         column = column.cast(pa.dictionary(column.type.index_type, kind))
     return column if column.type == kind else column.cast(kind)
+
+
+def with_field_names(ids: pa.Array, names: Sequence[Hashable]) -> pa.Array:
+    """The core gives a composite id as a struct, maybe in lists, whose fields are numbered."""
+    if len(names) < 2:
+        return ids
+    if pa.types.is_large_list(ids.type):
+        return pa.LargeListArray.from_arrays(ids.offsets, with_field_names(ids.values, names))
+    # A stream that has had no fix knows of no fields yet.
+    parts = ids.flatten() if pa.types.is_struct(ids.type) else [ids] * len(names)
+    return pa.StructArray.from_arrays(parts, list(map(str, names)))
 
 
 def distinct_share(column: pa.ChunkedArray) -> float:

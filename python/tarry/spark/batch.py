@@ -1,6 +1,5 @@
-"""Operators on batch frames: a shuffle by track, then the frame driver in `mapInArrow`."""
+"""Operators on batch frames, each partitioned in the way that suits it."""
 
-from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -10,22 +9,22 @@ from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.inputs.fields import given_field
 from tarry.operators import Operator, call_of, is_spark
+from tarry.spark.groups import groups_on_spark
 from tarry.spark.judge import judge_sample, judge_schema
-from tarry.spark.parcels import ROW_NUMBER, Sorting, pack
-from tarry.spark.partition import PartitionFunction
-from tarry.spark.schemas import empty_frame, needed_columns, result_schema
-from tarry.spark.spill import track_hashes
+from tarry.spark.partition import PartitionFunction, run_by_track
+from tarry.spark.places import places_on_spark
+from tarry.spark.schemas import empty_frame, result_schema
+
+# The operators that cannot take one track at a time.
+_ACROSS_TRACKS = {
+    "hangout_groups": groups_on_spark,
+    "hangout_top": groups_on_spark,
+    "places": places_on_spark,
+}
 
 
 def run_on_spark(df: DataFrame, call: Call) -> DataFrame:
-    plan = judge_sample(df, call)
-    setting = df.sparkSession.conf.get("spark.sql.shuffle.partitions") or ""
-    # Spark hashes buckets to partitions, so with only one to each a third would stay empty.
-    buckets = 2 * (int(setting) if setting.isdecimal() else 200)
-    sorting = Sorting(buckets, partial(track_hashes, ids=plan.fields.ids))
-    parcels = pack(needed_columns(df, plan), sorting).repartition("bucket")
-    function = PartitionFunction(plan, judged=True, order_field=ROW_NUMBER)
-    return parcels.mapInArrow(function, result_schema(plan, df.schema))
+    return _ACROSS_TRACKS.get(call.name, run_by_track)(df, judge_sample(df, call))
 
 
 def arrow_function(
@@ -57,6 +56,8 @@ def arrow_function(
         raise TarryError(f"expected a Spark frame or its schema, not a {type(schema).__name__}")
     call = call_of(operator, options)
     call.refuse_stream_options()
+    if call.name in _ACROSS_TRACKS:
+        raise TarryError(f"{call.name} needs more than one partition sees: call it on the frame")
     plan = judge_schema(fields, call) if df is None else judge_sample(df, call)
     order = order_field and str(given_field(empty_frame(fields), "order_field", order_field))
     function = PartitionFunction(plan, judged=df is not None, order_field=order)

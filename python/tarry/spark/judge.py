@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 10_000
 
 def judge_sample(df: DataFrame, call: Call) -> Plan:
     """Judge from the first complete rows. More would take a pass over all of them."""
-    fields = find_fields(empty_frame(df.schema), call.shared, whole=False)
+    fields = find_fields(empty_frame(df.schema), call, whole=False)
     columns = [column(name) for name in fields.names()]
     complete = df.select(*columns)
     for field in columns:
@@ -35,17 +35,25 @@ def judge_sample(df: DataFrame, call: Call) -> Plan:
 def judge_schema(schema: StructType, call: Call) -> Plan:
     """Judge from types alone, which is enough to know the result's."""
     frame = empty_frame(schema)
-    plan = Plan.judge(frame, call, find_fields(frame, call.shared, whole=False))
-    if is_text(frame.column(plan.fields.time).type):
+    plan = Plan.judge(frame, call, find_fields(frame, call, whole=False))
+    if plan.fields.time is not None and is_text(frame.column(plan.fields.time).type):
         return replace(plan, times=TimeFormat(pa.timestamp("us", "UTC")))
     return plan
 
 
 def with_promised_types(result: pa.Table, plan: Plan) -> pa.Table:
     """Spark takes only small offsets, and may have been given a type for text times unseen."""
-    small = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
-    for field in plan.added_fields():
-        index, field = result.schema.get_field_index(field.name), field.remove_metadata()
-        field = field.with_type(small.get(field.type, field.type))
+    for promised in plan.added_fields():
+        index = result.schema.get_field_index(promised.name)
+        kind = promised.type if pa.types.is_timestamp(promised.type) else result[index].type
+        field = promised.remove_metadata().with_type(_with_small_offsets(kind))
         result = result.set_column(index, field, result[index].cast(field.type))
     return result
+
+
+def _with_small_offsets(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_large_list(kind):
+        return pa.list_(_with_small_offsets(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_with_small_offsets(field.type)) for field in kind])
+    return {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(kind, kind)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
+from tarry.spark.schemas import by_position
 from tarry.spark.spill import by_bucket, groups
 
 ROW_NUMBER = "__tarry_row__"
@@ -20,23 +21,21 @@ ROW_NUMBER = "__tarry_row__"
 _GROUP_BYTES = 64 << 20
 # Spark hands over up to 10,000 parcels at a time.
 _PARCEL_BYTES = 128 << 10
-_SCHEMA = pa.schema({"bucket": pa.int32(), "is_notice": pa.bool_(), "parcel": pa.binary()})
+_SCHEMA = pa.schema({"bucket": pa.int64(), "is_notice": pa.bool_(), "parcel": pa.binary()})
 
 
 @dataclass(frozen=True)
 class Sorting:
-    buckets: int
-    # A number for each row that is the same throughout its track.
-    hashes: Callable[[pa.Table], Any]
-    # Chooses a few rows to copy to every bucket.
+    # The rows, which it may repeat, and the bucket of each.
+    spread: Callable[[pa.Table], tuple[pa.Table, Any]]
+    # Chooses a few rows to copy to each of so many buckets.
     notice: Callable[[pa.Table], pa.Table] | None = None
+    buckets: int = 0
 
 
 def pack(df: DataFrame, sorting: Sorting) -> DataFrame:
-    # mapInArrow cannot find a column whose name has a dot, so they go in by position.
-    plain = df.toDF(*(f"_{position}" for position in range(len(df.columns))))
     packer = _Packer(tuple(df.columns), sorting)
-    return plain.mapInArrow(packer, "bucket int, is_notice boolean, parcel binary")
+    return by_position(df).mapInArrow(packer, "bucket long, is_notice boolean, parcel binary")
 
 
 def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -68,7 +67,7 @@ class _Packer:
         for table in groups(batches, _GROUP_BYTES):
             table, parcels = table.rename_columns(self.names), []
             most_rows = parcel_rows(table)
-            for bucket, rows in by_bucket(table, sorting.hashes(table) % sorting.buckets):
+            for bucket, rows in by_bucket(*sorting.spread(table)):
                 # Only the order within a track matters, and this way a parcel's numbers adjoin.
                 rows = rows.append_column(ROW_NUMBER, [np.arange(number, number + len(rows))])
                 number += len(rows)

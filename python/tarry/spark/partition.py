@@ -1,4 +1,4 @@
-"""What runs in a Spark task: the frame driver, on a partition of whole tracks in any order."""
+"""Per-track operators on batch frames: a shuffle by track, then the frame driver in each task."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,14 +7,26 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import TaskContext
+from pyspark.sql import DataFrame
 
 from tarry.frames.arrow import ArrowFrame
 from tarry.plan import Plan
 from tarry.spark.judge import with_promised_types
-from tarry.spark.parcels import ROW_NUMBER, unpack
-from tarry.spark.spill import whole_tracks
+from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, unpack
+from tarry.spark.schemas import needed_columns, result_schema
+from tarry.spark.spill import track_hashes, whole_tracks
 
 _BATCH_ROWS = 10_000
+
+
+def run_by_track(df: DataFrame, plan: Plan) -> DataFrame:
+    setting = df.sparkSession.conf.get("spark.sql.shuffle.partitions") or ""
+    # Spark hashes buckets to partitions, so with only one to each a third would stay empty.
+    buckets = 2 * (int(setting) if setting.isdecimal() else 200)
+    sorting = Sorting(lambda table: (table, track_hashes(table, plan.fields.ids) % buckets))
+    parcels = pack(needed_columns(df, plan), sorting).repartition("bucket")
+    function = PartitionFunction(plan, judged=True, order_field=ROW_NUMBER)
+    return parcels.mapInArrow(function, result_schema(plan, df.schema))
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class PartitionFunction:
     spill_bytes: int = 256 << 20
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        _limit_threads()
+        limit_threads()
         is_packed = self.order_field == ROW_NUMBER
         rows = unpack(batches) if is_packed else batches
         for table in whole_tracks(rows, self.plan.fields.ids, self.spill_bytes):
@@ -44,7 +56,7 @@ class PartitionFunction:
         return Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
 
 
-def _limit_threads() -> None:
+def limit_threads() -> None:
     if task := TaskContext.get():
         os.environ.setdefault("TARRY_THREADS", str(max(int(task.cpus()), 1)))
 

@@ -33,15 +33,19 @@ def empty_frame(schema: types.StructType) -> ArrowFrame:
 
 
 def result_schema(plan: Plan, schema: types.StructType) -> types.StructType:
+    ids = [types.StructField(name, schema[name].dataType) for name in map(str, plan.fields.ids)]
+    id_type = ids[0].dataType if len(ids) == 1 else types.StructType(ids) if ids else None
+    own = plan.empty_result()
     added = {
-        field.name: types.StructField(field.name, _to_spark(field.type), field.nullable)
-        for field in plan.added_fields()
+        field.name: types.StructField(
+            field.name, _to_spark(field.type, id_type if kind == "track" else None), field.nullable
+        )
+        for field, kind in zip(own.columns.schema, own.kinds, strict=True)
     }
     if plan.adds_columns:
         kept = [added.pop(field.name.upper(), field) for field in schema]
     else:
-        names = map(str, plan.fields.ids)
-        kept = [types.StructField(name, schema[name].dataType) for name in names]
+        kept = ids if plan.job().shape == "summary" else []
     return types.StructType([*kept, *added.values()])
 
 
@@ -54,6 +58,11 @@ def needed_columns(df: DataFrame, plan: Plan) -> DataFrame:
     # Spark would take stay_index and STAY_INDEX for one name, so the one must replace the other.
     added = {name.lower(): name for name in plan.added_fields().names}
     return df.toDF(*(added.get(name.lower(), name) for name in df.columns))
+
+
+def by_position(df: DataFrame) -> DataFrame:
+    """mapInArrow cannot find a column whose name has a dot."""
+    return df.toDF(*(f"_{position}" for position in range(len(df.columns))))
 
 
 def column(name: Name) -> Column:
@@ -70,7 +79,11 @@ def _to_arrow(kind: types.DataType) -> pa.DataType:
     return next((arrow for spark, arrow in _PAIRS if type(spark) is type(kind)), pa.struct([]))
 
 
-def _to_spark(kind: pa.DataType) -> types.DataType:
+def _to_spark(kind: pa.DataType, id_type: types.DataType | None) -> types.DataType:
+    if pa.types.is_large_list(kind):
+        return types.ArrayType(_to_spark(kind.value_type, id_type))
+    if id_type is not None:
+        return id_type
     if pa.types.is_decimal(kind):
         return types.DecimalType(kind.precision, kind.scale)
     if pa.types.is_timestamp(kind) and kind.tz:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -60,12 +60,14 @@ def track_hashes(table: pa.Table, ids: Sequence[Name]) -> Any:
 
 def by_bucket(table: pa.Table, buckets: Any) -> Iterator[tuple[int, pa.Table]]:
     """Each bucket that has rows, with those rows in their order."""
+    least = buckets.min()
     # numpy sorts the narrowest integers by counting.
-    table = table.take(np.argsort(buckets.astype(np.min_scalar_type(buckets.max())), kind="stable"))
-    counts = np.bincount(buckets)
-    starts = np.cumsum(counts) - counts
-    for bucket in np.flatnonzero(counts):
-        yield int(bucket), table.slice(starts[bucket], counts[bucket])
+    buckets = (buckets - least).astype(np.min_scalar_type(buckets.max() - least))
+    order = np.argsort(buckets, kind="stable")
+    table, buckets = table.take(order), buckets[order]
+    starts = [0, *np.flatnonzero(buckets[1:] != buckets[:-1]) + 1, len(table)]
+    for start, end in pairwise(starts):
+        yield int(least) + int(buckets[start]), table.slice(start, end - start)
 
 
 def _spill(tables: Iterable[pa.Table], ids: Sequence[Name], folder: Path) -> list[Path]:

@@ -18,12 +18,14 @@ from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.inputs.fields import Fields
+from tarry.options import Span
 from tarry.plan import Plan
 from tarry.spark.judge import judge_schema, with_promised_types
 from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, parcel_rows, to_parcels, unpack
 from tarry.spark.partition import in_order
 from tarry.spark.schemas import column, needed_columns, result_schema
 from tarry.stream import Stream
+from tarry.stream.running import fit_for_stream
 from tarry.stream.snapshot import Contents
 
 # Checkpoints hold state by bucket, so neither this nor the hash can ever change.
@@ -34,10 +36,15 @@ _NOTICE_TRACKS = 16
 
 
 def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
-    plan = judge_schema(df.schema, call)
+    plan = judge_schema(df.schema, fit_for_stream(call))
+    # All tracks are in the present together, so one bucket answers across them.
+    buckets = 1 if plan.job().shape == "across" else _BUCKETS
+    if buckets == 1:
+        plan = _following_watermark(plan, df)
     ids = [column(name) for name in plan.fields.ids] or [functions.lit(0)]
     hashed = needed_columns(df, plan).withColumn(_HASH, functions.xxhash64(*ids))
-    parcels = pack(hashed, Sorting(_BUCKETS, _hashes, partial(_notice, plan.fields)))
+    notice = partial(_notice, plan.fields)
+    parcels = pack(hashed, Sorting(lambda t: (t, _hashes(t) % buckets), notice, buckets))
     results = parcels.groupBy("bucket").applyInPandasWithState(
         _Bucket(plan),
         outputStructType="parcel binary",
@@ -46,6 +53,14 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
         timeoutConf=GroupStateTimeout.NoTimeout,
     )
     return results.mapInArrow(unpack, result_schema(plan, df.schema))
+
+
+def _following_watermark(plan: Plan, df: DataFrame) -> Plan:
+    """A watermark allows as much lateness as its delay."""
+    delays = [field.metadata.get("spark.watermarkDelayMs", 0) for field in df.schema]
+    nanos = max(plan.call.stream["lateness"].nanos, max(delays) * 10**6)
+    stream = {**plan.call.stream, "lateness": Span("lateness", nanos)}
+    return replace(plan, call=replace(plan.call, stream=stream))
 
 
 def _hashes(table: pa.Table) -> Any:

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from tarry import _core
 from tarry.atomic import replacing
 from tarry.errors import LateRowsWarning, TarryError, warn
 from tarry.frames import from_table, wrap
@@ -20,7 +19,7 @@ from tarry.options import Duration, as_path
 from tarry.plan import Plan
 from tarry.stream import snapshot
 from tarry.stream.intake import Intake
-from tarry.stream.running import Running
+from tarry.stream.running import Running, fit_for_stream
 
 
 class Stream:
@@ -62,9 +61,8 @@ class Stream:
         **options: Any,
     ) -> None:
         options |= {"lateness": lateness, "history": history, "forget_after": forget_after}
-        self._begin(
-            snapshot.Contents(call_of(operator, options | {"drop_duplicates": drop_duplicates}))
-        )
+        call = call_of(operator, options | {"drop_duplicates": drop_duplicates})
+        self._begin(snapshot.Contents(fit_for_stream(call)))
 
     def _begin(self, contents: snapshot.Contents) -> None:
         self._own = contents
@@ -83,9 +81,7 @@ class Stream:
         if self._own.running is not None or self._own.has_ended:
             raise TarryError("this stream has begun: call then before the first push")
         call = self._own.call.then(call_of(operator, options))
-        # The core knows which operators can have another after them.
-        _core.Stream(_core.Job(call.kernels(), '"degrees"', pa.int64(), "s"), call.stream_options())
-        return Stream._of(snapshot.Contents(call))
+        return Stream._of(snapshot.Contents(fit_for_stream(call)))
 
     def push(self, batch: Any) -> Any:
         """Take a frame or a list of dicts. A batch that is refused leaves the stream as it was."""
@@ -217,7 +213,7 @@ class Stream:
 
     def _plan(self, frame: Frame) -> Plan:
         call = self._own.call
-        return Plan.judge(frame, call, find_fields(frame, call.shared, whole=False))
+        return Plan.judge(frame, call, find_fields(frame, call, whole=False))
 
     # The next two serve streams that each follow a share of the tracks, as on Spark.
 
@@ -246,7 +242,7 @@ class Stream:
                     "over a day ahead: late() hands them back, and lateness or history allows more"
                 )
             )
-        is_empty_list = running.intake.pattern.kind == "dicts" and not running.core.has_results()
+        is_empty_list = not running.core.catch_up() and running.intake.pattern.kind == "dicts"
         results = [] if is_empty_list else running.present(*running.core.collect())
         running.core.clear()
         return results

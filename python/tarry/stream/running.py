@@ -5,6 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from tarry import _core
+from tarry.call import Call
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.invalid import InvalidRows
@@ -12,10 +13,17 @@ from tarry.stream.few_dicts import FewDicts
 from tarry.stream.intake import Intake
 
 
+def fit_for_stream(call: Call) -> Call:
+    """The core knows which operators run in a stream, and which can have another after them."""
+    _core.Stream(_core.Job(call.kernels(), '"degrees"', pa.int64(), "ns"), call.stream_options())
+    return call
+
+
 class Running:
     def __init__(self, intake: Intake) -> None:
         self.intake = intake
-        self.core = _core.Stream(intake.plan.job(), intake.plan.call.stream_options())
+        job = intake.plan.job()
+        self.core, self._shape = _core.Stream(job, intake.plan.call.stream_options()), job.shape
         self._few = FewDicts(intake)
 
     def push(self, frame: Frame) -> list[int]:
@@ -45,6 +53,8 @@ class Running:
         """The core's results, as the kind of frame that came first."""
         plan, pattern = self.intake.plan, self.intake.pattern
         result, sources = plan.result(*columns), pa.record_batch(sources)
+        if self._shape == "across":
+            return plan.across(pattern, result)
         if (schema := self.intake.row_schema) is None:
             ids = sources.columns or [pa.array([], kind) for kind in self.intake.id_types]
             named = zip(plan.fields.ids, ids, strict=True)

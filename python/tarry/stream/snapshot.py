@@ -4,7 +4,7 @@ import hashlib
 import json
 import struct
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -146,11 +146,11 @@ def _restore_running(call: Call, known: Any, parts: dict[str, memoryview]) -> Ru
         from pyproj import CRS
 
         crs = CRS.from_wkt(crs)
-    ids, time, position = (known["fields"][key] for key in ("ids", "time", "position"))
+    fields = {key: tuple(v) if isinstance(v, list) else v for key, v in known["fields"].items()}
     *id_types, time_type = _read(parts["types"]).schema.types
     plan = Plan(
         call,
-        Fields(tuple(ids), time, tuple(position)),
+        Fields(**cast(Any, fields)),
         TimeFormat(time_type, known["time_unit"]),
         System(crs, known["coordinates"], known["unprojected"]),
     )

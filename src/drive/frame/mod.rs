@@ -8,6 +8,7 @@
 //!
 //! A track that turns out not to be in order is done again by `gather`, alone.
 
+mod across;
 mod found;
 mod gather;
 mod grouped;
@@ -20,30 +21,43 @@ mod tests;
 
 use arrow_array::RecordBatch;
 
+use self::across::Numbering;
 use self::found::Found;
 use self::scatter::Scatter;
 use self::shard::Shard;
 use super::{Driver, Workers};
-use crate::columns::{CHUNK_ROWS, Chunk, Fixes, InvalidRows, Layout, Output, pieces, to_output};
+use crate::columns::{
+    CHUNK_ROWS, Chunk, Fixes, InvalidRows, Layout, Namer, Output, pieces, to_output,
+};
 use crate::error::{Error, Result};
+use crate::parallel;
+use crate::place::Places;
+use crate::sweep::Sweep;
+use crate::track::chain::{Link, Links};
 use crate::track::{Label, Operator, Stored, Table, Tabulate};
 
 pub struct FrameDriver<'a> {
-    fixes: Fixes,
+    /// The fixes, and then a join's queries.
+    inputs: Vec<Input<'a>>,
     layout: &'a Layout,
     workers: Workers<'a>,
 }
 
-pub struct Outcome {
-    pub columns: Output,
-    /// For each row of a summary, an input row that holds its id. Labels match the input's rows.
-    pub id_rows: Option<Vec<i64>>,
-    pub invalid: InvalidRows,
+struct Input<'a> {
+    batches: &'a [RecordBatch],
+    fixes: Fixes,
 }
 
-impl<'a> FrameDriver<'a> {
-    /// The columns of each batch are the id's, if any, then time, x and y.
-    pub fn new(batches: &[RecordBatch], layout: &'a Layout, workers: Workers<'a>) -> Result<Self> {
+pub struct Outcome {
+    pub columns: Output,
+    /// For each row of a summary, an input row that holds its id.
+    pub rows: Option<Vec<i64>>,
+    /// For each input.
+    pub invalid: Vec<InvalidRows>,
+}
+
+impl<'a> Input<'a> {
+    fn new(batches: &'a [RecordBatch], layout: &Layout, workers: &Workers) -> Result<Self> {
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         if rows > Fixes::MOST_ROWS {
             return Err(Error::Input(format!(
@@ -61,11 +75,27 @@ impl<'a> FrameDriver<'a> {
             workers.progress.check()?;
             Chunk::new(batch, *first_row, layout)
         })?;
-        Ok(Self { fixes: Fixes::new(chunks), layout, workers })
+        Ok(Self { batches, fixes: Fixes::new(chunks) })
+    }
+}
+
+impl<'a> FrameDriver<'a> {
+    /// There is at least one input, and each has at least one batch.
+    pub fn new(
+        inputs: &'a [Vec<RecordBatch>],
+        layout: &'a Layout,
+        workers: Workers<'a>,
+    ) -> Result<Self> {
+        let inputs = inputs.iter().map(|batches| Input::new(batches, layout, &workers));
+        Ok(Self { inputs: inputs.collect::<Result<_>>()?, layout, workers })
     }
 
-    pub fn invalid(&self) -> InvalidRows {
-        InvalidRows::count(self.fixes.chunks())
+    pub fn invalid(&self) -> Vec<InvalidRows> {
+        self.inputs.iter().map(|input| InvalidRows::count(input.fixes.chunks())).collect()
+    }
+
+    fn fixes(&self) -> &Fixes {
+        &self.inputs[0].fixes
     }
 
     /// Runs `operator` on every track, and returns what `keep` makes of its output.
@@ -74,7 +104,7 @@ impl<'a> FrameDriver<'a> {
         operator: &Op,
         keep: impl Fn(Op::Output) -> Option<Kept> + Sync,
     ) -> Result<Vec<Found<Kept>>> {
-        let Self { fixes, workers, .. } = self;
+        let (fixes, workers) = (self.fixes(), &self.workers);
         let pass = Pass { operator, keep, fixes, workers };
         match grouped::track_starts(fixes, workers) {
             Some(starts) => pass.scan_groups(&starts),
@@ -82,36 +112,61 @@ impl<'a> FrameDriver<'a> {
         }
     }
 
-    fn outcome(&self, table: Table, id_rows: Option<Vec<i64>>) -> Result<Outcome> {
-        let columns = to_output(table, self.layout)?;
-        Ok(Outcome { columns, id_rows, invalid: self.invalid() })
+    fn outcome(&self, table: Table, namer: Option<&dyn Namer>) -> Result<Outcome> {
+        let columns = to_output(table, self.layout, namer)?;
+        Ok(Outcome { columns, rows: None, invalid: self.invalid() })
     }
 }
 
 impl Driver for FrameDriver<'_> {
-    type Outcome = Result<Outcome>;
+    type Outcome = Outcome;
 
-    fn summarise<Op, Record: Stored>(self, operator: Op) -> Self::Outcome
+    fn summarise<Op, Record: Stored>(self, operator: Op) -> Result<Outcome>
     where
         Op: Operator<Output = Record> + Tabulate<Record = Record>,
     {
         let found = self.run(&operator, Some)?;
-        let (id_rows, records) = Found::by_track(&found, &self.fixes);
-        self.outcome(operator.tabulate(&records), Some(id_rows))
+        let (id_rows, records) = Found::by_track(&found, self.fixes());
+        Ok(Outcome { rows: Some(id_rows), ..self.outcome(operator.tabulate(&records), None)? })
     }
 
-    fn label<Op, Record: Stored + Default>(self, operator: Op) -> Self::Outcome
+    fn label<Op, Record: Stored + Default>(self, operator: Op) -> Result<Outcome>
     where
         Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>,
     {
-        let mut records = vec![Record::default(); self.fixes.rows()];
+        let mut records = parallel::collect(self.fixes().rows(), |_| Record::default());
         let places = Scatter::new(&mut records);
         self.run(&operator, |label| {
             // SAFETY: an operator labels only its own track's rows, and one thread runs a track.
             unsafe { places.put(label.row as usize, label.value) };
             None::<()>
         })?;
-        self.outcome(operator.tabulate(&records), None)
+        let table = operator.tabulate(&records);
+        drop(records);
+        self.outcome(table, None)
+    }
+
+    /// Frames are chained call by call. A stream's chain comes here only to show its columns.
+    fn sweep<L: Link, S: Sweep>(self, _: Links<L>, sweep: S) -> Result<Outcome> {
+        let (table, names) = self.run_across(&sweep)?;
+        self.outcome(table, Some(&names))
+    }
+
+    fn cluster(self, places: Places) -> Result<Outcome> {
+        let fixes = self.fixes();
+        let Numbering { numbers, .. } = Numbering::new(fixes, &self.workers)?;
+        let mut rows = Vec::from_iter(fixes.valid_times().map(|(row, _)| row as u32));
+        rows.sort_by_key(|&row| numbers[row as usize]);
+        let tracks =
+            Vec::from_iter(rows.chunk_by(|&a, &b| numbers[a as usize] == numbers[b as usize]));
+        let point = |row: u32| {
+            let (chunk, index) = fixes.locate(row as usize);
+            chunk.fix::<()>(index).point
+        };
+        let found = self.workers.map(&tracks, |rows| {
+            self.workers.progress.add(rows.len()).map(|()| places.find(rows, point))
+        })?;
+        self.outcome(places.tabulate(fixes.rows(), &found), None)
     }
 }
 

@@ -55,7 +55,9 @@ where
         records: &mut Vec<Kept>,
     ) -> Result<()> {
         let block = block.get_or_insert_with(Block::new);
+        let readings = self.fixes.chunks()[0].has_readings().then_some(self.fixes as _);
         let mut push = |sorted: FixSlice| {
+            let sorted = FixSlice { readings, ..sorted };
             self.operator.push_all(state, sorted, &mut self.emit_to(records));
             self.workers.progress.check()
         };
@@ -105,6 +107,6 @@ impl Block {
             (self.xs[index], self.ys[index]) = (fix.point.x, fix.point.y);
         }
         let Self { times, xs, ys, rows } = self;
-        FixSlice { times, xs, ys, rows: Rows::Listed(rows), count }
+        FixSlice { times, xs, ys, rows: Rows::Listed(rows), count, readings: None }
     }
 }

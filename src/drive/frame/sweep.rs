@@ -87,7 +87,7 @@ where
             if let Some(&ahead) = picks.tracks.get(at + LOOK_AHEAD) {
                 prefetch_index(&*slots, ahead as usize);
             }
-            let (fix, slot) = (fixes.get(index as usize), &mut slots[track as usize]);
+            let (fix, slot) = (fixes.with_extra(index as usize), &mut slots[track as usize]);
             if fix.time >= slot.latest {
                 (slot.latest, slot.id_row) = (fix.time, first_row + index);
                 current.set(track as usize);

@@ -14,6 +14,7 @@ use crate::track::{Fix, Time};
 struct Echo;
 
 impl Operator for Echo {
+    type Extra = ();
     type State = Vec<u64>;
     type Output = u64;
 
@@ -87,7 +88,7 @@ fn each_track_gets_its_valid_fixes_in_time_order() {
         let progress = Progress::default();
         let workers = Workers { pool: random.bool().then_some(&pool), progress: &progress };
         let batches = batches(&rows, [700, usize::MAX][random.usize(..2)]);
-        let driver = FrameDriver::new(&batches, &layout, workers).unwrap();
+        let driver = FrameDriver::new(std::slice::from_ref(&batches), &layout, workers).unwrap();
         let parts = driver.run(&Echo, Some).unwrap();
         let (id_rows, found) = Found::by_track(&parts, &driver.fixes);
 
@@ -104,7 +105,8 @@ fn a_cancelled_call_stops() {
     let layout = Layout::new(Coordinates::Degrees, DataType::Int64, "s").unwrap();
     let progress = Progress::default();
     let workers = Workers { pool: None, progress: &progress };
-    let driver = FrameDriver::new(&batches(&[(1, 0, 0.0)], 1), &layout, workers).unwrap();
+    let inputs = [batches(&[(1, 0, 0.0)], 1)];
+    let driver = FrameDriver::new(&inputs, &layout, workers).unwrap();
     progress.cancel();
     assert!(matches!(driver.run(&Echo, Some), Err(Error::Cancelled)));
 }

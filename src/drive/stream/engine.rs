@@ -12,7 +12,7 @@ use super::history::encode;
 use super::outbox::Entry;
 use super::{Batch, Live, Pushed, Results, Rules, Snapshot, StreamOptions};
 use crate::columns::{
-    Chunk, InvalidRows, Layout, NOT_A_TIME, RowStore, read_ids, to_output, track_hashes,
+    Chunk, InvalidRows, Layout, RowStore, id_columns, read_ids, to_output, track_hashes,
 };
 use crate::error::{Error, Result};
 use crate::track::{Column, Label, Operator, Tabulate, Time};
@@ -50,7 +50,7 @@ impl<Op: Operator + Tabulate<Record = Op::Output>> Shape<Op> for Summary {
 
 pub struct Labels;
 
-impl<Op, Record: Default> Shape<Op> for Labels
+impl<Op, Record: Default + Sync> Shape<Op> for Labels
 where
     Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>,
 {
@@ -70,14 +70,14 @@ where
 }
 
 pub struct Engine<Op: Operator, S> {
-    operator: Op,
+    pub operator: Op,
     shape: PhantomData<S>,
     layout: Layout,
-    rules: Rules,
-    fleet: Fleet<Op>,
+    pub rules: Rules,
+    pub fleet: Fleet<Op>,
     /// Rows are numbered as they come, and the number is the handle.
     rows_seen: u64,
-    ids: RowStore,
+    pub ids: RowStore,
     rows: RowStore,
 }
 
@@ -99,6 +99,58 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
             ids: empty(),
             rows: empty(),
         }
+    }
+
+    pub fn take(
+        &mut self,
+        Batch { fixes, rows, .. }: &Batch,
+        accept_invalid: bool,
+    ) -> Result<Pushed> {
+        let first = self.rows_seen;
+        let mut chunk = Chunk::new(fixes, first as usize, &self.layout)?;
+        if chunk.valid.is_some() && !accept_invalid {
+            chunk.rows = 0..fixes.num_rows();
+            return Ok(Pushed::Refused(InvalidRows::count(&[chunk])));
+        }
+        let (count, future) = (fixes.num_rows(), self.future());
+        let ids = id_columns(fixes)?;
+        if self.rows_seen == 0 {
+            self.ids = RowStore::new(ids.schema());
+        }
+        if let Some(rows) = rows {
+            self.rows.widen(&rows.schema())?;
+            self.rows.add(
+                rows,
+                &Vec::from_iter(0..count),
+                Vec::from_iter(first..first + count as u64),
+            )?;
+        }
+        self.rows_seen += count as u64;
+
+        let intake = self.fleet.push(&self.operator, self.rules, &chunk, future);
+        let handles = intake.founders.iter().map(|&index| first + index as u64).collect();
+        self.ids.add(&ids, &intake.founders, handles)?;
+        if S::KEEPS_ROWS {
+            let outbox = &mut self.fleet.outbox;
+            outbox.dropped_rows.extend(intake.late.iter().map(|&index| first + u64::from(index)));
+            let invalid =
+                chunk.valid.iter().flat_map(|valid| Vec::from_iter((!valid).set_indices()));
+            for blank in invalid.filter_map(|index| S::blank(first + index as u64)) {
+                outbox.settled.push(blank.clone());
+                outbox.add(0, blank);
+            }
+        }
+        Ok(Pushed::Taken { late: intake.late })
+    }
+
+    /// What `flush` would add.
+    pub fn preview(&self) -> Vec<Entry<Op::Output>> {
+        let mut entries = Vec::new();
+        for track in self.fleet.live() {
+            let emit = &mut |output| entries.push(Entry { id: track.id, change: 1, output });
+            track.preview(&self.operator, &self.rules, emit);
+        }
+        entries
     }
 
     fn future(&self) -> Time {
@@ -134,57 +186,21 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
         if with_changes {
             table.push(("CHANGE", Column::Changes(entries.iter().map(|e| e.change).collect())));
         }
-        Ok(Results { columns: to_output(table, &self.layout)?, sources })
+        Ok(Results { columns: to_output(table, &self.layout, None)?, sources })
     }
 }
 
 impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
-    fn push(&mut self, Batch { fixes, rows }: &Batch, accept_invalid: bool) -> Result<Pushed> {
-        let first = self.rows_seen;
-        let mut chunk = Chunk::new(fixes, first as usize, &self.layout)?;
-        if chunk.valid.is_some() && !accept_invalid {
-            chunk.rows = 0..fixes.num_rows();
-            return Ok(Pushed::Refused(InvalidRows::count(&[chunk])));
-        }
-        let (count, future) = (fixes.num_rows(), self.future());
-        let ids = id_columns(fixes)?;
-        if self.rows_seen == 0 {
-            self.ids = RowStore::new(ids.schema());
-        }
-        if let Some(rows) = rows {
-            self.rows.widen(&rows.schema())?;
-            self.rows.add(
-                rows,
-                &Vec::from_iter(0..count),
-                Vec::from_iter(first..first + count as u64),
-            )?;
-        }
-        self.rows_seen += count as u64;
-
-        let intake = self.fleet.push(&self.operator, self.rules, &chunk, future);
-        let handles = intake.founders.iter().map(|&index| first + index as u64).collect();
-        self.ids.add(&ids, &intake.founders, handles)?;
-        if S::KEEPS_ROWS {
-            let outbox = &mut self.fleet.outbox;
-            outbox.dropped_rows.extend(intake.late.iter().map(|&index| first + u64::from(index)));
-            let invalid =
-                chunk.valid.iter().flat_map(|valid| Vec::from_iter((!valid).set_indices()));
-            for blank in invalid.filter_map(|index| S::blank(first + index as u64)) {
-                outbox.settled.push(blank.clone());
-                outbox.add(0, blank);
-            }
-        }
+    fn push(&mut self, batch: &Batch, accept_invalid: bool) -> Result<Pushed> {
+        let pushed = self.take(batch, accept_invalid)?;
         if !self.has_results() {
             self.clear()?;
         }
-        Ok(Pushed::Taken { late: intake.late })
+        Ok(pushed)
     }
 
     fn advance(&mut self, now: &dyn Array) -> Result<()> {
-        let now = self.layout.time.read(now)?.iter().flatten().find(|&time| time != NOT_A_TIME);
-        let now =
-            now.ok_or_else(|| Error::Input("advance needs a time, not a missing one".into()))?;
-        self.fleet.advance(&self.operator, self.rules, now);
+        self.fleet.advance(&self.operator, self.rules, self.layout.time.read_one(now)?);
         Ok(())
     }
 
@@ -197,8 +213,9 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
         Ok(())
     }
 
-    fn flush(&mut self) {
+    fn flush(&mut self) -> Result<()> {
         self.fleet.flush(&self.operator, self.rules);
+        Ok(())
     }
 
     fn has_results(&self) -> bool {
@@ -225,11 +242,7 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     }
 
     fn current(&self) -> Result<Results> {
-        let mut entries = Vec::new();
-        for track in self.fleet.live() {
-            let emit = &mut |output| entries.push(Entry { id: track.id, change: 1, output });
-            track.preview(&self.operator, &self.rules, emit);
-        }
+        let mut entries = self.preview();
         Self::order_labels(&mut entries);
         self.results(&entries, false)
     }
@@ -245,7 +258,6 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let damaged = || Error::Input("the snapshot's parts do not fit together".into());
         let (rows_seen, id_handles, row_handles, mut fleet): (u64, Vec<u64>, Vec<u64>, Fleet<Op>) =
             postcard::from_bytes(&snapshot.state).map_err(|_| damaged())?;
         let store = |batch: &RecordBatch, handles: Vec<u64>| {
@@ -265,7 +277,6 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     }
 }
 
-/// All but the time, the x and the y.
-fn id_columns(fixes: &RecordBatch) -> Result<RecordBatch> {
-    Ok(fixes.project(&Vec::from_iter(0..fixes.num_columns() - 3))?)
+pub fn damaged() -> Error {
+    Error::Input("the snapshot's parts do not fit together".into())
 }

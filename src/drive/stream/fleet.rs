@@ -7,6 +7,7 @@ use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
+use super::clock::{LEAST_ACTIVE, RECENT_ROWS, Voice, median_time};
 use super::outbox::Outbox;
 use super::track::{Context, Track};
 use crate::columns::{Chunk, Key, KeyRange, Selection, halves};
@@ -18,7 +19,8 @@ const LOOK_AHEAD: usize = 8;
 /// How many tracks of other streams count towards the clock.
 const WITNESSES: usize = 64;
 
-type TrackOf<Op> = Track<<Op as Operator>::State, <Op as Operator>::Output>;
+type TrackOf<Op> =
+    Track<<Op as Operator>::State, <Op as Operator>::Output, <Op as Operator>::Extra>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -33,7 +35,11 @@ pub struct Fleet<Op: Operator> {
     #[serde(skip)]
     latest_in_batch: Vec<Time>,
     /// The latest time given to `advance`.
-    promised: Time,
+    pub promised: Time,
+    /// The earliest time of any fix that was taken.
+    pub earliest: Time,
+    /// Tracks heard from since the row with this handle are active.
+    active_since: u64,
     /// A fix of an unknown track up to this time might belong to one that was forgotten.
     forgotten_until: Time,
     fixes_since_sweep: usize,
@@ -58,6 +64,8 @@ impl<Op: Operator> Fleet<Op> {
             slots: Default::default(),
             latest_in_batch: Vec::new(),
             promised: Time::MIN,
+            earliest: Time::MAX,
+            active_since: 0,
             forgotten_until: Time::MIN,
             fixes_since_sweep: 0,
             witnesses: VecDeque::new(),
@@ -85,6 +93,10 @@ impl<Op: Operator> Fleet<Op> {
     pub fn push(&mut self, operator: &Op, rules: Rules, chunk: &Chunk, future: Time) -> Intake {
         let mut intake = Intake::default();
         let mut arrivals = self.admit(rules, chunk, future, &mut intake);
+        self.active_since =
+            (chunk.rows.end as u64).saturating_sub(RECENT_ROWS).min(chunk.rows.start as u64);
+        let times = arrivals.iter().map(|&(_, index)| chunk.times()[index as usize]);
+        self.earliest = times.fold(self.earliest, Time::min);
         // A track that runs again must do so once, with all its new fixes.
         if rules.history.is_some() || !self.is_in_order(&arrivals, chunk) {
             let times = chunk.times();
@@ -145,7 +157,7 @@ impl<Op: Operator> Fleet<Op> {
                     None if time <= self.forgotten_until => intake.late.push(index as u32),
                     None => {
                         intake.founders.push(index);
-                        arrivals.push((self.found(key, chunk.fix(index).row), index as u32));
+                        arrivals.push((self.found(key, chunk.fix::<()>(index).row), index as u32));
                     }
                 }
             }
@@ -215,17 +227,32 @@ impl<Op: Operator> Fleet<Op> {
         (self.slots, self.free_slots, self.latest_in_batch) = Default::default();
     }
 
-    /// The time by which silence is measured. It is a median, so that no one device can move it.
+    /// What each track says of the time.
+    pub fn voices(&self) -> impl Iterator<Item = Voice> {
+        let mut last_heard = [0; LEAST_ACTIVE];
+        for track in self.live() {
+            if track.heard > last_heard[0] {
+                last_heard[0] = track.heard;
+                last_heard.sort_unstable();
+            }
+        }
+        let since = self.active_since.min(last_heard[0]);
+        self.live()
+            .map(move |track| Voice { newest: track.newest, is_active: track.heard >= since })
+    }
+
+    /// The time by which silence is measured.
     fn clock(&self, rules: Rules) -> Time {
-        let mut newest: Vec<Time> = match self.witnesses.is_empty() {
-            true => self.live().map(|track| track.newest).collect(),
-            false => self.witnesses.iter().map(|&(_, time)| time).collect(),
+        let voices: Vec<_> = match self.witnesses.is_empty() {
+            true => self.voices().collect(),
+            false => self
+                .witnesses
+                .iter()
+                .map(|&(_, newest)| Voice { newest, is_active: true })
+                .collect(),
         };
-        let Some(middle) = newest.len().checked_sub(1).map(|last| last / 2) else {
-            return self.promised;
-        };
-        let median = *newest.select_nth_unstable(middle).1;
-        self.promised.max(median.saturating_sub_unsigned(rules.lateness))
+        let median = median_time(&voices, rules.forget_after.saturating_add(rules.lateness));
+        self.promised.max(median.unwrap_or(Time::MIN).saturating_sub_unsigned(rules.lateness))
     }
 
     fn forget_silent(&mut self, operator: &Op, rules: Rules) {
@@ -273,7 +300,7 @@ fn push_each<Op: Operator>(
             prefetch_index(&*tracks, ahead as usize);
             prefetch_index(&*tracks, ahead as usize + 1);
         }
-        let fix = fixes.get(index as usize);
+        let fix = fixes.with_extra(index as usize);
         match &mut tracks[slot as usize] {
             Some(track) if !track.is_late(fix.time, &context.rules) => {
                 track.push(simd, fix, context)
@@ -291,7 +318,7 @@ fn hold_each<Op: Operator>(
     context: &mut Context<Op>,
     late: &mut Vec<u32>,
 ) {
-    let (mut fixes, mut done): (Vec<Fix>, _) = (Vec::new(), 0);
+    let (mut fixes, mut done): (Vec<Fix<Op::Extra>>, _) = (Vec::new(), 0);
     for own in arrivals.chunk_by(|a, b| a.0 == b.0) {
         done += own.len();
         let slot_at =

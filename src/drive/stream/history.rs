@@ -5,34 +5,34 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::outbox::Entry;
-use crate::track::{Fix, Stored, Time};
+use crate::track::{Extra, Fix, Stored, Time};
 
 const SHORTEST_STRETCH: usize = 64;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct History<State, Output> {
-    stretches: VecDeque<Stretch<State, Output>>,
+pub struct History<State, Output, E> {
+    stretches: VecDeque<Stretch<State, Output, E>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Stretch<State, Output> {
+struct Stretch<State, Output, E> {
     before: State,
     /// Never empty.
-    fixes: Vec<Fix>,
+    fixes: Vec<Fix<E>>,
     outputs: Vec<Output>,
     room: usize,
 }
 
-impl<State, Output> Default for History<State, Output> {
+impl<State, Output, E> Default for History<State, Output, E> {
     fn default() -> Self {
         Self { stretches: VecDeque::new() }
     }
 }
 
-impl<State: Stored, Output: Stored> History<State, Output> {
+impl<State: Stored, Output: Stored, E: Extra> History<State, Output, E> {
     /// Notes that `fix` is about to go to an operator whose state is `state`.
     #[inline]
-    pub fn add_fix(&mut self, state: &State, fix: Fix) {
+    pub fn add_fix(&mut self, state: &State, fix: Fix<E>) {
         match self.stretches.back_mut() {
             Some(stretch) if stretch.fixes.len() < stretch.room => stretch.fixes.push(fix),
             _ => {
@@ -61,7 +61,7 @@ impl<State: Stored, Output: Stored> History<State, Output> {
     pub fn rewind(
         &mut self,
         time: Time,
-        held: &mut VecDeque<Fix>,
+        held: &mut VecDeque<Fix<E>>,
         undone: &mut Vec<Output>,
     ) -> Option<State> {
         let first = self.stretches.partition_point(|stretch| stretch.fixes[0].time <= time);
@@ -86,7 +86,7 @@ impl<State: Stored, Output: Stored> History<State, Output> {
     }
 
     /// The fixes at exactly `time`.
-    pub fn at(&self, time: Time) -> impl Iterator<Item = &Fix> {
+    pub fn at(&self, time: Time) -> impl Iterator<Item = &Fix<E>> {
         let first = self.stretches.partition_point(|stretch| stretch.fixes[0].time < time);
         let stretches = self.stretches.range(first.saturating_sub(1)..);
         let from_time = stretches.flat_map(move |Stretch { fixes, .. }| {

@@ -3,10 +3,13 @@
 //! | module | job |
 //! |---|---|
 //! | `engine` | Arrow batches in and out, and snapshots |
+//! | `across` | operators across tracks, which wait for the `clock` |
 //! | `fleet` | all live tracks: which fixes are late, and which tracks to forget |
 //! | `track` | one track: holds fixes until they are in order |
 //! | `history` | one track's recent past, to run again when a backlog arrives |
 
+mod across;
+mod clock;
 mod engine;
 mod fleet;
 mod history;
@@ -18,11 +21,15 @@ use std::marker::PhantomData;
 use arrow_array::{Array, RecordBatch};
 use serde::Deserialize;
 
+use self::across::{Across, Relay};
 use self::engine::{Engine, Labels, Summary};
 use super::Driver;
 use crate::columns::{InvalidRows, Layout, Output};
-use crate::error::Result;
-use crate::track::{Label, Operator, Span, Stored, Tabulate, Ticks, Units};
+use crate::error::{Error, Result};
+use crate::place::Places;
+use crate::sweep::Sweep;
+use crate::track::chain::{Link, Links, Then};
+use crate::track::{Label, Operator, Side, Span, Stored, Tabulate, Ticks, Units};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StreamOptions {
@@ -63,6 +70,7 @@ impl Rules {
 
 /// Fixes as the frame driver takes them, and for an operator that adds columns, the whole rows.
 pub struct Batch {
+    pub side: Side,
     pub fixes: RecordBatch,
     pub rows: Option<RecordBatch>,
 }
@@ -84,6 +92,7 @@ pub struct Results {
 pub struct Snapshot {
     pub state: Vec<u8>,
     pub ids: RecordBatch,
+    /// Whole rows that wait for their labels, or the ids of a join's queries.
     pub rows: RecordBatch,
 }
 
@@ -91,11 +100,17 @@ pub struct Snapshot {
 pub trait Live: Send + Sync {
     /// If it fails or refuses, nothing has changed.
     fn push(&mut self, batch: &Batch, accept_invalid: bool) -> Result<Pushed>;
+    /// Answers what the pushes so far have settled, if that waits for all tracks.
+    fn catch_up(&mut self) -> Result<()> {
+        Ok(())
+    }
     /// No more fixes will come at or before the one time in `now`.
     fn advance(&mut self, now: &dyn Array) -> Result<()>;
     /// Takes the times of tracks that another stream follows as evidence of the time.
-    fn witness(&mut self, fixes: &RecordBatch) -> Result<()>;
-    fn flush(&mut self);
+    fn witness(&mut self, _fixes: &RecordBatch) -> Result<()> {
+        Ok(())
+    }
+    fn flush(&mut self) -> Result<()>;
     fn has_results(&self) -> bool;
     /// The results stay until `clear`, so that none is lost if they cannot be delivered.
     fn collect(&mut self) -> Result<Results>;
@@ -115,17 +130,37 @@ pub struct StreamDriver<'a> {
 impl Driver for StreamDriver<'_> {
     type Outcome = Box<dyn Live>;
 
-    fn summarise<Op, Record: Stored>(self, operator: Op) -> Box<dyn Live>
+    fn summarise<Op, Record: Stored>(self, operator: Op) -> Result<Box<dyn Live>>
     where
         Op: Operator<Output = Record> + Tabulate<Record = Record>,
     {
-        Box::new(Engine::new(operator, PhantomData::<Summary>, self.layout, self.options))
+        Ok(Box::new(Engine::new(operator, PhantomData::<Summary>, self.layout, self.options)))
     }
 
-    fn label<Op, Record: Stored + Default>(self, operator: Op) -> Box<dyn Live>
+    fn label<Op, Record: Stored + Default>(self, operator: Op) -> Result<Box<dyn Live>>
     where
         Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>,
     {
-        Box::new(Engine::new(operator, PhantomData::<Labels>, self.layout, self.options))
+        Ok(Box::new(Engine::new(operator, PhantomData::<Labels>, self.layout, self.options)))
+    }
+
+    fn sweep<L: Link, S: Sweep>(self, links: Links<L>, sweep: S) -> Result<Box<dyn Live>> {
+        let (Self { layout, options }, foresight) = (self, sweep.schedule().foresight);
+        if links.0.is_empty() {
+            let feeders = [Relay { foresight }, Relay { foresight }];
+            return Ok(Box::new(Across::new(feeders, true, sweep, layout, options)?));
+        }
+        // Queries do not go through the chain.
+        let feeders =
+            [links, Links(Vec::new())].map(|links| Then { links, last: Relay { foresight } });
+        Ok(Box::new(Across::new(feeders, false, sweep, layout, options)?))
+    }
+
+    fn cluster(self, _: Places) -> Result<Box<dyn Live>> {
+        Err(Error::Input(
+            "places needs all stays at once, since a new one can join two places: gather the \
+             stream's stays, and call it on those"
+                .into(),
+        ))
     }
 }

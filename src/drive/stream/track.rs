@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Rules;
 use super::history::{History, reconcile};
 use super::outbox::Outbox;
-use crate::track::{Fix, Operator, Stored, Time, elapsed};
+use crate::track::{Extra, Fix, Operator, Stored, Time, elapsed};
 
 /// What every track of a stream shares.
 pub struct Context<'a, Op: Operator> {
@@ -22,15 +22,17 @@ pub struct Context<'a, Op: Operator> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Track<State, Output> {
+pub struct Track<State, Output, E> {
     /// The handle of its id.
     pub id: u64,
     pub newest: Time,
+    /// The handle of the row in which it was last heard from.
+    pub heard: u64,
     /// Fixes up to this time might belong to an earlier life of the track, since closed.
     born_after: Time,
     running: Running<State>,
     /// Tracks do without these until an option needs them.
-    buffers: Option<Box<Buffers<State, Output>>>,
+    buffers: Option<Box<Buffers<State, Output, E>>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,10 +43,10 @@ struct Running<State> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Buffers<State, Output> {
+struct Buffers<State, Output, E> {
     /// Fixes that the operator has not had yet, in order.
-    held: VecDeque<Fix>,
-    history: History<Running<State>, Output>,
+    held: VecDeque<Fix<E>>,
+    history: History<Running<State>, Output, E>,
     /// The latest time that the operator was told has passed.
     advanced: Time,
 }
@@ -55,7 +57,7 @@ impl<State: Default> Running<State> {
         &mut self,
         operator: &Op,
         rules: &Rules,
-        fix: Fix,
+        fix: Fix<Op::Extra>,
         emit: &mut impl FnMut(Op::Output),
     ) {
         self.move_on(operator, rules, fix.time, emit);
@@ -77,10 +79,10 @@ impl<State: Default> Running<State> {
     }
 }
 
-impl<State: Stored + Default, Output: Stored> Track<State, Output> {
+impl<State: Stored + Default, Output: Stored, E: Extra> Track<State, Output, E> {
     pub fn new(id: u64, born_after: Time) -> Self {
         let running = Running { state: State::default(), last: Time::MIN };
-        Self { id, newest: Time::MIN, born_after, running, buffers: None }
+        Self { id, newest: Time::MIN, heard: id, born_after, running, buffers: None }
     }
 
     #[inline(always)]
@@ -103,21 +105,21 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
 
     /// Takes a fix that is not late, under rules that hold nothing back.
     #[inline(always)]
-    pub fn push<Op>(&mut self, simd: impl Simd, fix: Fix, context: &mut Context<Op>)
+    pub fn push<Op>(&mut self, simd: impl Simd, fix: Fix<E>, context: &mut Context<Op>)
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         let (id, Context { operator, rules, outbox, .. }) = (self.id, context);
-        self.newest = fix.time;
+        (self.newest, self.heard) = (fix.time, fix.row);
         let emit = &mut |output| outbox.add(id, output);
         self.running.move_on(*operator, rules, fix.time, emit);
         operator.push_interleaved(simd, &mut self.running.state, fix, emit);
     }
 
     /// Takes fixes that are in time order among themselves, and not late.
-    pub fn accept<Op>(&mut self, fixes: &mut Vec<Fix>, context: &mut Context<Op>)
+    pub fn accept<Op>(&mut self, fixes: &mut Vec<Fix<E>>, context: &mut Context<Op>)
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         let buffers = self.buffers.get_or_insert_with(Buffers::new);
         if context.rules.drop_duplicates {
@@ -126,7 +128,7 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
         let (Some(earliest), Some(latest)) = (fixes.first(), fixes.last()) else {
             return;
         };
-        self.newest = self.newest.max(latest.time);
+        (self.newest, self.heard) = (self.newest.max(latest.time), latest.row);
 
         let (first_entry, mut undone) = (context.outbox.entries.len(), Vec::new());
         let passed = buffers.advanced.max(context.promised);
@@ -153,7 +155,7 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
 
     pub fn advance<Op>(&mut self, now: Time, context: &mut Context<Op>)
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         self.release(now, context);
         let Self { id, running, buffers, .. } = self;
@@ -177,7 +179,7 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
     /// Takes the track to have been silent up to `now`. Without history, that is final.
     pub fn close<Op>(&mut self, now: Time, context: &mut Context<Op>)
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         self.advance(now, context);
         if context.rules.history.is_none() {
@@ -187,7 +189,7 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
 
     pub fn finish<Op>(mut self, context: &mut Context<Op>)
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         self.release(Time::MAX, context);
         let history = self.buffers.as_deref_mut().map(|buffers| &mut buffers.history);
@@ -201,10 +203,15 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
         context.outbox.dropped_ids.push(self.id);
     }
 
+    /// The earliest time that its operator may still emit about, among the fixes that it has had.
+    pub fn held_since<Op: Operator<State = State>>(&self, operator: &Op) -> Option<Time> {
+        operator.held_since(&self.running.state)
+    }
+
     /// Emits what `finish` would.
     pub fn preview<Op>(&self, operator: &Op, rules: &Rules, emit: &mut impl FnMut(Output))
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         let mut running = self.running.clone();
         for &fix in self.buffers.iter().flat_map(|buffers| &buffers.held) {
@@ -217,7 +224,7 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
     #[inline]
     fn release<Op>(&mut self, time: Time, context: &mut Context<Op>)
     where
-        Op: Operator<State = State, Output = Output>,
+        Op: Operator<State = State, Output = Output, Extra = E>,
     {
         let Some(Buffers { held, history, .. }) = self.buffers.as_deref_mut() else {
             return;
@@ -243,9 +250,9 @@ impl<State: Stored + Default, Output: Stored> Track<State, Output> {
 }
 
 #[inline]
-fn emitter<State: Stored, Output: Stored>(
+fn emitter<State: Stored, Output: Stored, E: Extra>(
     id: u64,
-    history: Option<&mut History<State, Output>>,
+    history: Option<&mut History<State, Output, E>>,
     rules: &Rules,
     outbox: &mut Outbox<Output>,
 ) -> impl FnMut(Output) {
@@ -258,14 +265,14 @@ fn emitter<State: Stored, Output: Stored>(
     }
 }
 
-impl<State: Stored, Output: Stored> Buffers<State, Output> {
+impl<State: Stored, Output: Stored, E: Extra> Buffers<State, Output, E> {
     fn new() -> Box<Self> {
         Box::new(Self { held: VecDeque::new(), history: History::default(), advanced: Time::MIN })
     }
 
     /// Each of `fixes` goes after those held that have its time.
     #[inline]
-    fn hold(&mut self, fixes: &[Fix]) {
+    fn hold(&mut self, fixes: &[Fix<E>]) {
         let overlaps = self.held.back().is_some_and(|last| last.time > fixes[0].time);
         let first = overlaps.then(|| self.held.partition_point(|fix| fix.time <= fixes[0].time));
         fixes.iter().for_each(|&fix| self.held.push_back(fix));
@@ -275,8 +282,8 @@ impl<State: Stored, Output: Stored> Buffers<State, Output> {
     }
 
     /// Leaves out of `fixes` each that has the time and position of an earlier one.
-    fn drop_duplicates(&self, fixes: &mut Vec<Fix>, dropped_rows: &mut Vec<u64>) {
-        let place = |fix: &Fix| [fix.point.x, fix.point.y].map(|value| (value + 0.0).to_bits());
+    fn drop_duplicates(&self, fixes: &mut Vec<Fix<E>>, dropped_rows: &mut Vec<u64>) {
+        let place = |fix: &Fix<E>| [fix.point.x, fix.point.y].map(|value| (value + 0.0).to_bits());
         let (mut seen, mut time) = (foldhash::HashSet::default(), None);
         fixes.retain(|fix| {
             if time.replace(fix.time) != Some(fix.time) {

@@ -41,6 +41,7 @@ impl LabelHangouts {
 }
 
 impl Operator for LabelHangouts {
+    type Extra = ();
     type State = Option<Hold>;
     type Output = Label<Idleness>;
 
@@ -83,7 +84,7 @@ impl Operator for LabelHangouts {
 impl Tabulate for LabelHangouts {
     type Record = Idleness;
 
-    fn tabulate(&self, fixes: &[impl Borrow<Idleness>]) -> Table {
+    fn tabulate(&self, fixes: &[impl Borrow<Idleness> + Sync]) -> Table {
         let [valid, idle] =
             [VALID, IDLE].map(|flag| each(fixes, |fix: &Idleness| fix.word & flag != 0));
         let codes = each(fixes, |fix: &Idleness| fix.word & (IDLE - 1));

@@ -4,6 +4,6 @@ mod holding;
 mod label;
 mod summary;
 
-pub use holding::HangoutRule;
+pub use holding::{HangoutRule, Hold, Holding};
 pub use label::LabelHangouts;
 pub use summary::Hangouts;

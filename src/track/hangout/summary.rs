@@ -26,6 +26,7 @@ impl Hangouts {
 }
 
 impl Operator for Hangouts {
+    type Extra = ();
     type State = Option<Hangout>;
     type Output = Hangout;
 
@@ -58,7 +59,7 @@ impl Operator for Hangouts {
 impl Tabulate for Hangouts {
     type Record = Hangout;
 
-    fn tabulate(&self, hangouts: &[impl Borrow<Hangout>]) -> Table {
+    fn tabulate(&self, hangouts: &[impl Borrow<Hangout> + Sync]) -> Table {
         let holds = each(hangouts, |hangout: &Hangout| hangout.hold);
         let codes = each(&holds, |hold: &Hold| hold.code);
         let centers = codes.iter().map(|&code| self.holding.cell(code).center()).collect();

@@ -99,6 +99,7 @@ impl<F: FnMut(Label<Ordinal>)> Watcher for Labeller<'_, F> {
 }
 
 impl Operator for LabelStays {
+    type Extra = ();
     type State = State;
     type Output = Label<Ordinal>;
 
@@ -131,7 +132,7 @@ impl Operator for LabelStays {
 impl Tabulate for LabelStays {
     type Record = Ordinal;
 
-    fn tabulate(&self, ordinals: &[impl Borrow<Ordinal>]) -> Table {
+    fn tabulate(&self, ordinals: &[impl Borrow<Ordinal> + Sync]) -> Table {
         let index = |ordinal: &Ordinal| ordinal.map_or(0, NonZeroU32::get) as i32 - 1;
         vec![(
             "STAY_INDEX",

@@ -77,7 +77,7 @@ impl Stays {
     /// `push` out of line, with its fix in registers, to keep the loop that calls it lean.
     #[inline(never)]
     fn push_apart(&self, state: &mut State, time: Time, point: Point, emit: &mut impl FnMut(Stay)) {
-        self.push(state, Fix { time, point, row: 0 }, emit);
+        self.push(state, Fix { time, point, ..Fix::default() }, emit);
     }
 
     fn begin_extras(&self, extras: &mut Extras, fix: Fix) {
@@ -189,6 +189,7 @@ impl<F: FnMut(Stay)> Watcher for Summariser<'_, F> {
 }
 
 impl Operator for Stays {
+    type Extra = ();
     type State = State;
     type Output = Stay;
 
@@ -236,7 +237,7 @@ impl Operator for Stays {
 impl Tabulate for Stays {
     type Record = Stay;
 
-    fn tabulate(&self, stays: &[impl Borrow<Stay>]) -> Table {
+    fn tabulate(&self, stays: &[impl Borrow<Stay> + Sync]) -> Table {
         let mut table = vec![
             ("STAY_CENTER", Column::Points(each(stays, |stay: &Stay| stay.center))),
             ("N", Column::Counts(each(stays, |stay: &Stay| stay.fixes))),

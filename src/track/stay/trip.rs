@@ -159,6 +159,7 @@ impl<F: FnMut(Trip)> Watcher for Traveller<'_, F> {
 }
 
 impl Operator for Trips {
+    type Extra = ();
     type State = State;
     type Output = Trip;
 
@@ -193,7 +194,7 @@ impl Operator for Trips {
 impl Tabulate for Trips {
     type Record = Trip;
 
-    fn tabulate(&self, trips: &[impl Borrow<Trip>]) -> Table {
+    fn tabulate(&self, trips: &[impl Borrow<Trip> + Sync]) -> Table {
         let mut table = vec![
             ("TRIP_START_TIME", Column::Times(each(trips, |trip: &Trip| trip.start))),
             ("TRIP_END_TIME", Column::Times(each(trips, |trip: &Trip| trip.end))),

@@ -1,0 +1,139 @@
+//! Takes a sweep from period to period. Frames and streams share it, and so agree.
+
+use serde::{Deserialize, Serialize};
+
+use super::Progress;
+use crate::error::Result;
+use crate::sweep::{Present, Report, Sweep};
+use crate::track::{Side, Time, elapsed};
+
+/// Tells which of two numbers on one side stands for the lesser id.
+pub trait IdOrder {
+    fn sort(&self, side: Side, numbers: &mut [u32]);
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Timeline<S: Sweep> {
+    rosters: [Roster<S::Track>; 2],
+    state: S::State,
+    /// The end of the period last answered, unless the sweep has paused since.
+    running: Option<Time>,
+    /// The time of the latest fix of any track.
+    latest: Time,
+    pub answers: S::Answers,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Roster<Track> {
+    /// By number.
+    tracks: Vec<Track>,
+    is_listed: Vec<bool>,
+    listed: Vec<u32>,
+    /// How many of `listed` are known to be in the order of their ids.
+    sorted: usize,
+}
+
+impl<S: Sweep> Clone for Timeline<S> {
+    fn clone(&self) -> Self {
+        let (rosters, state) = (self.rosters.clone(), self.state.clone());
+        Self { rosters, state, answers: self.answers.clone(), ..*self }
+    }
+}
+
+impl<S: Sweep> Timeline<S> {
+    pub fn new() -> Self {
+        let (rosters, state, answers) = Default::default();
+        Self { rosters, state, running: None, latest: Time::MIN, answers }
+    }
+
+    /// Makes room for that many track numbers.
+    pub fn reserve(&mut self, side: Side, count: usize) {
+        let roster = &mut self.rosters[side as usize];
+        roster.tracks.resize_with(count, Default::default);
+        roster.is_listed.resize(count, false);
+    }
+
+    /// Frees a number for another track, unless the sweep may still refer to it.
+    pub fn try_free(&mut self, side: Side, number: u32) -> bool {
+        let roster = &mut self.rosters[side as usize];
+        if !roster.is_listed[number as usize] {
+            roster.tracks[number as usize] = Default::default();
+        }
+        !roster.is_listed[number as usize]
+    }
+
+    /// Takes a fix of the period that ends at `end`. Each track's come in time order.
+    #[inline(always)]
+    pub fn take(&mut self, sweep: &S, side: Side, number: u32, report: &Report, end: Time) {
+        let roster = &mut self.rosters[side as usize];
+        sweep.take(&mut roster.tracks[number as usize], report, end);
+        if !std::mem::replace(&mut roster.is_listed[number as usize], true) {
+            roster.listed.push(number);
+        }
+        self.latest = self.latest.max(report.fix.time);
+    }
+
+    /// Goes through the periods with no fix, given that none is to come at or before `complete`
+    /// but the `next` one.
+    pub fn wait(
+        &mut self,
+        run: &Run<S, impl IdOrder>,
+        next: Option<Time>,
+        complete: Time,
+    ) -> Result<()> {
+        let schedule = run.sweep.schedule();
+        let is_bridged = next.is_some_and(|next| elapsed(self.latest, next) <= schedule.bridge);
+        while let Some(end) = self.running.map(|end| schedule.after(end)) {
+            if end > complete || next.is_some_and(|next| next <= end) {
+                break;
+            } else if is_bridged {
+                self.answer(run, schedule.start_of(end), end)?;
+            } else if self.latest.saturating_add_unsigned(schedule.bridge) <= complete {
+                run.sweep.pause(&mut self.state, &mut self.answers);
+                self.running = None;
+            } else {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers the period that ends at `end`, whose `earliest` fix and all the rest were taken.
+    pub fn answer(&mut self, run: &Run<S, impl IdOrder>, earliest: Time, end: Time) -> Result<()> {
+        run.progress.check()?;
+        for (side, roster) in Side::BOTH.into_iter().zip(&mut self.rosters) {
+            let Roster { tracks, is_listed, listed, sorted } = roster;
+            if listed.len() > *sorted {
+                run.order.sort(side, listed);
+            }
+            listed.retain(|&number| {
+                let is_present = run.sweep.is_present(&tracks[number as usize], end);
+                is_listed[number as usize] = is_present;
+                is_present
+            });
+            *sorted = listed.len();
+        }
+        let present = self
+            .rosters
+            .each_ref()
+            .map(|own| Present { numbers: &own.listed, tracks: &own.tracks });
+        // The one period of all time begins with its data.
+        let start = Some(run.sweep.schedule().start_of(end)).filter(|&start| start > Time::MIN);
+        self.running = Some(end);
+        run.sweep.answer(
+            &mut self.state,
+            start.unwrap_or(earliest),
+            end,
+            present,
+            &mut self.answers,
+        )
+    }
+}
+
+/// What a timeline needs and does not keep.
+pub struct Run<'a, S, Order> {
+    pub sweep: &'a S,
+    pub order: &'a Order,
+    pub progress: &'a Progress,
+}

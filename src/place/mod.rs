@@ -1,0 +1,155 @@
+//! `places`: DBSCAN (Ester, Kriegel, Sander and Xu, 1996), with no list of neighbours.
+//!
+//! A point with enough others in reach is a core. Cores in reach of each other make a place. Any
+//! other point in reach of a core joins the place whose first core comes first.
+
+mod links;
+mod tree;
+
+use serde::Deserialize;
+
+use self::tree::{Bounds, Item, Node, Tree};
+use crate::parallel;
+use crate::space::{Point, Space};
+use crate::track::{Column, Table, Units};
+
+const NOISE: u32 = u32::MAX;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct PlaceOptions {
+    dist_threshold: f64,
+    min_stays: usize,
+    /// Gives the row of each place's first core for its id, so that Spark can number all places.
+    #[serde(default)]
+    by_row: bool,
+}
+
+pub struct Places {
+    space: Space,
+    limit: f64,
+    min_stays: usize,
+    by_row: bool,
+}
+
+impl Places {
+    pub fn new(options: &PlaceOptions, Units { space, .. }: Units) -> Self {
+        let PlaceOptions { dist_threshold, min_stays, by_row } = *options;
+        Self { space, limit: space.limit(dist_threshold), min_stays, by_row }
+    }
+
+    /// For each of `rows` that is in a place, the row of that place's first core.
+    pub fn find(&self, rows: &[u32], point: impl Fn(u32) -> Point + Sync) -> Vec<(u32, u32)> {
+        let item = |at: usize| Item { spot: self.space.spot(point(rows[at])), row: rows[at] };
+        let (mut cores, mut others) = (parallel::collect(rows.len(), item), Vec::new());
+        if self.min_stays > 1 && !cores.is_empty() {
+            (cores, others) = self.tell_cores(Tree::new(cores));
+        }
+        if cores.is_empty() {
+            return Vec::new();
+        }
+        let tree = Tree::new(cores);
+        let firsts = links::least_rows(&tree, self.limit);
+        let mut least = vec![NOISE; tree.boxes.len()];
+        least_under(&tree.root, &firsts, &mut least);
+        let borders = parallel::collect(others.len(), |index| {
+            let (Item { spot, row }, mut first) = (others[index], NOISE);
+            self.search(&tree, &tree.root, &Bounds::of(spot), &mut |node, is_inside| {
+                if is_inside {
+                    first = first.min(least[node.number]);
+                } else if node.children().is_none() {
+                    let is_near = |&at: &usize| spot.apart(tree.items[at].spot) <= self.limit;
+                    first = node.items.clone().filter(is_near).fold(first, |a, b| a.min(firsts[b]));
+                }
+                least[node.number] < first
+            });
+            (row, first)
+        });
+        let cores = tree.items.iter().map(|item| item.row).zip(firsts);
+        cores.chain(borders.into_iter().filter(|&(_, first)| first != NOISE)).collect()
+    }
+
+    pub fn tabulate(&self, rows: usize, found: &[Vec<(u32, u32)>]) -> Table {
+        let mut ids = vec![-1; rows];
+        found.iter().flatten().for_each(|&(row, first)| ids[row as usize] = first as i32);
+        if !self.by_row {
+            let (mut numbers, mut count) = (vec![0; rows], 0);
+            for (row, (number, &first)) in numbers.iter_mut().zip(&ids).enumerate() {
+                (*number, count) = (count, count + i32::from(first as usize == row));
+            }
+            ids = parallel::collect(rows, |row| numbers.get(ids[row] as usize).map_or(-1, |&n| n));
+        }
+        vec![("PLACE_ID", Column::Indices(ids))]
+    }
+
+    /// The cores, and the others.
+    fn tell_cores(&self, tree: Tree) -> (Vec<Item>, Vec<Item>) {
+        let mut is_core = vec![false; tree.items.len()];
+        self.mark_cores(&tree, &tree.root, &mut is_core);
+        let mut marks = is_core.into_iter();
+        tree.items.into_iter().partition(|_| marks.next() == Some(true))
+    }
+
+    /// The items of a leaf share one walk down the tree.
+    fn mark_cores(&self, tree: &Tree, node: &Node, is_core: &mut [bool]) {
+        let (bounds, own) = (&tree.boxes[node.number], &tree.items[node.items.clone()]);
+        if own.len() >= self.min_stays && bounds.farthest(bounds) <= self.limit {
+            return is_core.fill(true);
+        }
+        if let Some([left, right]) = node.children() {
+            let (low, high) = is_core.split_at_mut(left.items.len());
+            let mark = |node, is_core| self.mark_cores(tree, node, is_core);
+            parallel::both(own.len(), || mark(&left, low), || mark(&right, high));
+            return;
+        }
+        let mut lacking = vec![self.min_stays; own.len()];
+        let mut count = |other: &Node, is_inside: bool| {
+            let (others, their_box) = (&tree.items[other.items.clone()], &tree.boxes[other.number]);
+            for (Item { spot, .. }, lacking) in own.iter().zip(&mut lacking) {
+                if is_inside {
+                    *lacking = lacking.saturating_sub(others.len());
+                } else if *lacking > 0 && Bounds::of(*spot).nearest(their_box) <= self.limit {
+                    let near = others.iter().filter(|other| spot.apart(other.spot) <= self.limit);
+                    *lacking = lacking.saturating_sub(near.count());
+                }
+            }
+            lacking.iter().any(|&lacking| lacking > 0)
+        };
+        let mut goes_on = count(node, false);
+        self.search(tree, &tree.root, bounds, &mut |other, is_inside| {
+            let holds_own = other.items.contains(&node.items.start);
+            if goes_on && !holds_own && (is_inside || other.children().is_none()) {
+                goes_on = count(other, is_inside);
+                return false;
+            }
+            goes_on
+        });
+        is_core.iter_mut().zip(lacking).for_each(|(is_core, lacking)| *is_core = lacking == 0);
+    }
+
+    /// Visits nodes that may be in reach of `bounds`, with whether all of each surely is. The
+    /// visitor says whether to go down into it.
+    fn search(
+        &self,
+        tree: &Tree,
+        node: &Node,
+        bounds: &Bounds,
+        visit: &mut impl FnMut(&Node, bool) -> bool,
+    ) {
+        let own = &tree.boxes[node.number];
+        if own.nearest(bounds) <= self.limit && visit(node, own.farthest(bounds) <= self.limit) {
+            node.children()
+                .iter()
+                .flatten()
+                .for_each(|next| self.search(tree, next, bounds, visit));
+        }
+    }
+}
+
+/// Notes for each node the least of `values` under it.
+fn least_under(node: &Node, values: &[u32], least: &mut [u32]) -> u32 {
+    least[node.number] = match node.children() {
+        Some([a, b]) => least_under(&a, values, least).min(least_under(&b, values, least)),
+        None => values[node.items.clone()].iter().fold(NOISE, |least, &value| least.min(value)),
+    };
+    least[node.number]
+}

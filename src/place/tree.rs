@@ -1,0 +1,107 @@
+//! A k-d tree whose every node knows its box, so that whole nodes can be taken or passed over.
+
+use std::ops::Range;
+
+use crate::parallel;
+use crate::space::Spot;
+
+const LEAF_SIZE: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub spot: Spot,
+    pub row: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Bounds {
+    low: Spot,
+    high: Spot,
+}
+
+impl Bounds {
+    pub fn of(spot: Spot) -> Self {
+        Self { low: spot, high: spot }
+    }
+
+    fn around(items: &[Item]) -> Self {
+        let pick = |a: Spot, b: Spot, wins: fn(f64, f64) -> bool| {
+            Spot(
+                [0, 1, 2]
+                    .map(|axis| if wins(a.0[axis], b.0[axis]) { a.0[axis] } else { b.0[axis] }),
+            )
+        };
+        items.iter().fold(Self::of(items[0].spot), |Self { low, high }, item| Self {
+            low: pick(low, item.spot, |a, b| a < b),
+            high: pick(high, item.spot, |a, b| a > b),
+        })
+    }
+
+    /// No spot of one box is less far apart from a spot of the other, even after rounding.
+    #[inline(always)]
+    pub fn nearest(&self, other: &Self) -> f64 {
+        Spot(self.overhangs(other).map(|(a, b)| a.min(b).min(0.0))).apart(Spot::default())
+    }
+
+    /// Nor is any farther.
+    #[inline(always)]
+    pub fn farthest(&self, other: &Self) -> f64 {
+        Spot(self.overhangs(other).map(|(a, b)| a.max(b))).apart(Spot::default())
+    }
+
+    #[inline(always)]
+    fn overhangs(&self, other: &Self) -> [(f64, f64); 3] {
+        [0, 1, 2].map(|at| (self.high.0[at] - other.low.0[at], other.high.0[at] - self.low.0[at]))
+    }
+}
+
+/// A node's place among the boxes, which lie depth first, and the items under it.
+#[derive(Clone)]
+pub struct Node {
+    pub number: usize,
+    pub items: Range<usize>,
+    /// How many levels are below it.
+    height: u32,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn children(&self) -> Option<[Node; 2]> {
+        let (height, Range { start, end }) = (self.height.checked_sub(1)?, self.items.clone());
+        let middle = start.midpoint(end);
+        Some([
+            Node { number: self.number + 1, items: start..middle, height },
+            Node { number: self.number + (2 << height), items: middle..end, height },
+        ])
+    }
+}
+
+pub struct Tree {
+    pub items: Vec<Item>,
+    pub boxes: Vec<Bounds>,
+    pub root: Node,
+}
+
+impl Tree {
+    /// There must be items.
+    pub fn new(mut items: Vec<Item>) -> Self {
+        let height = items.len().div_ceil(LEAF_SIZE).next_power_of_two().ilog2();
+        let mut boxes = vec![Bounds::default(); (2 << height) - 1];
+        split(&mut items, &mut boxes);
+        Self { root: Node { number: 0, items: 0..items.len(), height }, items, boxes }
+    }
+}
+
+fn split(items: &mut [Item], boxes: &mut [Bounds]) {
+    let Some((own, below)) = boxes.split_first_mut() else { return };
+    *own = Bounds::around(items);
+    if !below.is_empty() {
+        let extent = |axis: &usize| own.high.0[*axis] - own.low.0[*axis];
+        let axis = (0..3).max_by(|a, b| extent(a).total_cmp(&extent(b))).unwrap_or(0);
+        let count = items.len();
+        items.select_nth_unstable_by(count / 2, |a, b| a.spot.0[axis].total_cmp(&b.spot.0[axis]));
+        let ((low, high), (left, right)) =
+            (items.split_at_mut(count / 2), below.split_at_mut(below.len() / 2));
+        parallel::both(count, || split(low, left), || split(high, right));
+    }
+}
