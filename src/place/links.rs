@@ -21,12 +21,13 @@ pub fn least_rows(tree: &Tree, limit: f64) -> Vec<u32> {
         let root = parents[parents[index] as usize] as usize;
         (parents[index], least[root]) = (root as u32, least[root].min(least[index]));
     }
-    parallel::collect(parents.len(), |index| least[parents[index] as usize])
+    parents.iter_mut().for_each(|root| *root = least[*root as usize]);
+    parents
 }
 
 /// The sets of the items under one node.
 struct Sets<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     limit: f64,
     under: Node,
     parents: &'a mut [u32],

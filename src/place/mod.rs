@@ -37,22 +37,21 @@ impl Places {
         Self { space, limit: space.limit(dist_threshold), min_stays, by_row }
     }
 
-    /// For each of `rows` that is in a place, the row of that place's first core.
-    pub fn find(&self, rows: &[u32], point: impl Fn(u32) -> Point + Sync) -> Vec<(u32, u32)> {
-        let item = |at: usize| Item { spot: self.space.spot(point(rows[at])), row: rows[at] };
-        let (mut cores, mut others) = (parallel::collect(rows.len(), item), Vec::new());
-        if self.min_stays > 1 && !cores.is_empty() {
-            (cores, others) = self.tell_cores(Tree::new(cores));
-        }
-        if cores.is_empty() {
-            return Vec::new();
-        }
+    pub fn item(&self, point: Point, row: u32, group: u32) -> Item {
+        Item { spot: self.space.spot(point), row, group }
+    }
+
+    /// Tells `found` the row of each item that is in a place, and that of the place's first core.
+    pub fn find(&self, items: &mut [Item], found: impl Fn(u32, u32) + Sync) {
+        let count = if self.min_stays > 1 { self.put_cores_first(items) } else { items.len() };
+        let (cores @ [_, ..], others) = items.split_at_mut(count) else { return };
         let tree = Tree::new(cores);
         let firsts = links::least_rows(&tree, self.limit);
         let mut least = vec![NOISE; tree.boxes.len()];
         least_under(&tree.root, &firsts, &mut least);
-        let borders = parallel::collect(others.len(), |index| {
-            let (Item { spot, row }, mut first) = (others[index], NOISE);
+        tree.items.iter().zip(&firsts).for_each(|(item, &first)| found(item.row, first));
+        parallel::collect(others.len(), |index| {
+            let (Item { spot, row, .. }, mut first) = (others[index], NOISE);
             self.search(&tree, &tree.root, &Bounds::of(spot), &mut |node, is_inside| {
                 if is_inside {
                     first = first.min(least[node.number]);
@@ -62,31 +61,34 @@ impl Places {
                 }
                 least[node.number] < first
             });
-            (row, first)
+            if first != NOISE {
+                found(row, first);
+            }
         });
-        let cores = tree.items.iter().map(|item| item.row).zip(firsts);
-        cores.chain(borders.into_iter().filter(|&(_, first)| first != NOISE)).collect()
     }
 
-    pub fn tabulate(&self, rows: usize, found: &[Vec<(u32, u32)>]) -> Table {
-        let mut ids = vec![-1; rows];
-        found.iter().flatten().for_each(|&(row, first)| ids[row as usize] = first as i32);
+    /// From each row's first core, which is negative for none.
+    pub fn tabulate(&self, mut ids: Vec<i32>) -> Table {
         if !self.by_row {
-            let (mut numbers, mut count) = (vec![0; rows], 0);
+            let (mut numbers, mut count) = (vec![0; ids.len()], 0);
             for (row, (number, &first)) in numbers.iter_mut().zip(&ids).enumerate() {
                 (*number, count) = (count, count + i32::from(first as usize == row));
             }
-            ids = parallel::collect(rows, |row| numbers.get(ids[row] as usize).map_or(-1, |&n| n));
+            ids.iter_mut().for_each(|id| *id = numbers.get(*id as usize).map_or(-1, |&n| n));
         }
         vec![("PLACE_ID", Column::Indices(ids))]
     }
 
-    /// The cores, and the others.
-    fn tell_cores(&self, tree: Tree) -> (Vec<Item>, Vec<Item>) {
-        let mut is_core = vec![false; tree.items.len()];
+    /// Returns how many there are.
+    fn put_cores_first(&self, items: &mut [Item]) -> usize {
+        let (mut is_core, mut count) = (vec![false; items.len()], 0);
+        let tree = Tree::new(items);
         self.mark_cores(&tree, &tree.root, &mut is_core);
-        let mut marks = is_core.into_iter();
-        tree.items.into_iter().partition(|_| marks.next() == Some(true))
+        for index in (0..items.len()).filter(|&index| is_core[index]) {
+            items.swap(count, index);
+            count += 1;
+        }
+        count
     }
 
     /// The items of a leaf share one walk down the tree.

@@ -5,12 +5,14 @@ use std::ops::Range;
 use crate::parallel;
 use crate::space::Spot;
 
-const LEAF_SIZE: usize = 16;
+const LEAF_SIZE: usize = 24;
 
 #[derive(Clone, Copy)]
 pub struct Item {
     pub spot: Spot,
     pub row: u32,
+    /// Places are found among the items of one group.
+    pub group: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -76,18 +78,18 @@ impl Node {
     }
 }
 
-pub struct Tree {
-    pub items: Vec<Item>,
+pub struct Tree<'a> {
+    pub items: &'a [Item],
     pub boxes: Vec<Bounds>,
     pub root: Node,
 }
 
-impl Tree {
-    /// There must be items.
-    pub fn new(mut items: Vec<Item>) -> Self {
+impl<'a> Tree<'a> {
+    /// There must be items. It changes their order.
+    pub fn new(items: &'a mut [Item]) -> Self {
         let height = items.len().div_ceil(LEAF_SIZE).next_power_of_two().ilog2();
         let mut boxes = vec![Bounds::default(); (2 << height) - 1];
-        split(&mut items, &mut boxes);
+        split(items, &mut boxes);
         Self { root: Node { number: 0, items: 0..items.len(), height }, items, boxes }
     }
 }

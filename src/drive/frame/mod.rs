@@ -34,7 +34,7 @@ use crate::parallel;
 use crate::place::Places;
 use crate::sweep::Sweep;
 use crate::track::chain::{Link, Links};
-use crate::track::{Label, Operator, Stored, Table, Tabulate};
+use crate::track::{Fix, Label, Operator, Stored, Table, Tabulate};
 
 pub struct FrameDriver<'a> {
     /// The fixes, and then a join's queries.
@@ -154,19 +154,28 @@ impl Driver for FrameDriver<'_> {
 
     fn cluster(self, places: Places) -> Result<Outcome> {
         let fixes = self.fixes();
-        let Numbering { numbers, .. } = Numbering::new(fixes, &self.workers)?;
-        let mut rows = Vec::from_iter(fixes.valid_times().map(|(row, _)| row as u32));
-        rows.sort_by_key(|&row| numbers[row as usize]);
-        let tracks =
-            Vec::from_iter(rows.chunk_by(|&a, &b| numbers[a as usize] == numbers[b as usize]));
-        let point = |row: u32| {
-            let (chunk, index) = fixes.locate(row as usize);
-            chunk.fix::<()>(index).point
-        };
-        let found = self.workers.map(&tracks, |rows| {
-            self.workers.progress.add(rows.len()).map(|()| places.find(rows, point))
-        })?;
-        self.outcome(places.tabulate(fixes.rows(), &found), None)
+        let numbers = Numbering::new(fixes, &self.workers)?.numbers;
+        let mut items = Vec::with_capacity(fixes.rows());
+        for chunk in fixes.chunks() {
+            let valid = (0..chunk.rows.len()).filter(|&index| chunk.is_valid(index));
+            items.extend(valid.map(|index| {
+                let Fix { point, row, .. } = chunk.fix::<()>(index);
+                places.item(point, row as u32, numbers[row as usize])
+            }));
+        }
+        drop(numbers);
+        items.sort_unstable_by_key(|item| item.group);
+        let mut firsts = vec![-1; fixes.rows()];
+        let by_row = Scatter::new(&mut firsts);
+        let done = parallel::tasks(items.chunk_by_mut(|a, b| a.group == b.group), |items| {
+            self.workers.progress.add(items.len())?;
+            // SAFETY: each row is one item, and is found once.
+            places.find(items, |row, first| unsafe { by_row.put(row as usize, first as i32) });
+            Ok(())
+        });
+        done.into_iter().collect::<Result<()>>()?;
+        drop(items);
+        self.outcome(places.tabulate(firsts), None)
     }
 }
 
