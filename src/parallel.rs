@@ -40,3 +40,20 @@ pub fn both<A: Send, B: Send>(
 ) -> (A, B) {
     if steps < LEAST_STEPS || threads() == 1 { (a(), b()) } else { rayon::join(a, b) }
 }
+
+/// The `values` of all `parts` end to end, each converted.
+pub fn concat<Part: Sync, T: Copy + Sync, R: Copy + Default + Send>(
+    parts: &[Part],
+    values: impl Fn(&Part) -> &[T] + Sync,
+    convert: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    // Zeroed memory is not touched until a task writes to it.
+    let mut all = vec![R::default(); parts.iter().map(|part| values(part).len()).sum()];
+    let mut rest = &mut all[..];
+    let places =
+        parts.iter().map(&values).filter_map(|own| Some((rest.split_off_mut(..own.len())?, own)));
+    tasks(places, |(place, own)| {
+        place.iter_mut().zip(own).for_each(|(to, &from)| *to = convert(from))
+    });
+    all
+}

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import shapely
 import tarry
 
 
@@ -38,6 +40,20 @@ def subject(operator, **options):
     return Subject(((operator, options),))
 
 
+def checkerboard():
+    """Overlapping circles wherever the feeds go: bands of latitude, the harbour and Austin."""
+    bands = [shapely.box(19.99, y, 20.004, y + 30) for y in range(-90, 60, 20)]
+    harbour = shapely.points(
+        *np.meshgrid(np.arange(-74.2, -73.9, 0.02), np.arange(40.5, 40.8, 0.02))
+    )
+    austin = shapely.transform(harbour, lambda points: points - [23.7, 10.4])
+    shapes = [*bands, *harbour.ravel(), *austin.ravel()]
+    radii = [0] * len(bands) + [1200] * (len(shapes) - len(bands))
+    return tarry.Fences(pd.DataFrame({"geometry": shapes, "r": radii}), radius="r")
+
+
+FENCES = checkerboard()
+
 # An operator joins every law with one line here.
 SUBJECTS = [
     subject(tarry.stay),
@@ -49,6 +65,9 @@ SUBJECTS = [
     subject(tarry.hangout, precision=15, max_gap="200s"),
     subject(tarry.hangout_summary, cell_size=150, max_gap="200s"),
     subject(tarry.motion),
+    subject(tarry.geofence, fences=FENCES, min_dwell=100, margin=30, confirm=60, crossings=True),
+    subject(tarry.fence_visits, fences=FENCES),
+    subject(tarry.in_fence, fences=FENCES).then(tarry.motion).then(tarry.fence_join, fences=FENCES),
     subject(tarry.label_stays).then(tarry.motion).then(tarry.hangout),
     subject(tarry.label_stays, tolerance="100s", max_gap="200s", until="next"),
     subject(tarry.label_stays, tolerance="1min").then(tarry.stay, max_gap="200s"),

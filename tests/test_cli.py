@@ -1,3 +1,4 @@
+import inspect
 import io
 import subprocess
 import sys
@@ -36,8 +37,11 @@ def test_flags_are_the_options(buses, tmp_path):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_every_operator_is_a_command(name, buses, capfd):
-    assert main([name.replace("_", "-"), buses, "--track-id-field", ""]) == 0
-    expected = OPERATORS[name](two_buses(), track_id_field=[])
+    needed = {"fences": "POLYGON ((0 0, 10.05 0, 10.05 60, 0 60, 0 0))"}
+    needed = {o: v for o, v in needed.items() if o in inspect.signature(OPERATORS[name]).parameters}
+    flags = [f"--{option.replace('_', '-')}={value}" for option, value in needed.items()]
+    assert main([name.replace("_", "-"), buses, "--track-id-field", "", *flags]) == 0
+    expected = OPERATORS[name](two_buses(), track_id_field=[], **needed)
     assert pd.read_csv(io.StringIO(capfd.readouterr().out)).shape == expected.shape
     with pytest.raises(SystemExit):
         main([name, "--help"])

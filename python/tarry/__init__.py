@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tarry._core import __version__
 from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
+from tarry.geofences import fence_join, fence_visits, geofence, in_fence
 from tarry.hangouts import hangout, hangout_groups, hangout_summary, hangout_top
 from tarry.movement import motion
 from tarry.stays import label_stays, places, stay, trips
@@ -12,19 +13,25 @@ from tarry.stays import label_stays, places, stay, trips
 if TYPE_CHECKING:
     from tarry import geohash as geohash
     from tarry import spark as spark
+    from tarry.fences import Fences
     from tarry.files import read, write
     from tarry.stream import Stream
 
 __all__ = [
+    "Fences",
     "InvalidRowsWarning",
     "LateRowsWarning",
     "Stream",
     "TarryError",
     "__version__",
+    "fence_join",
+    "fence_visits",
+    "geofence",
     "hangout",
     "hangout_groups",
     "hangout_summary",
     "hangout_top",
+    "in_fence",
     "label_stays",
     "motion",
     "places",
@@ -36,7 +43,12 @@ __all__ = [
 
 # These bring in pyarrow, so they load on first use.
 _MODULES = ("geohash", "spark")
-_LAZY = {"Stream": "tarry.stream", "read": "tarry.files", "write": "tarry.files"}
+_LAZY = {
+    "Fences": "tarry.fences",
+    "Stream": "tarry.stream",
+    "read": "tarry.files",
+    "write": "tarry.files",
+}
 
 if not TYPE_CHECKING:
 

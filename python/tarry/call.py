@@ -72,6 +72,8 @@ class Call:
         return any(options.get("needs_degrees") for _, options in self.steps)
 
     def then(self, other: "Call") -> "Call":
+        if self.options.get("joins"):
+            raise TarryError(f"{self.name} repeats and drops fixes: put it last, or use in_fence")
         for own, its, defaults in (
             (self.shared, other.shared, INPUT_DEFAULTS),
             (self.stream, other.stream, _STREAM_DEFAULTS),
@@ -109,7 +111,8 @@ class Call:
 
 
 def _for_core(options: object) -> str:
-    return json.dumps(options, default=lambda span: span.nanos)
+    """Spans go as nanoseconds, and fences another way."""
+    return json.dumps(options, default=lambda value: getattr(value, "nanos", None))
 
 
 def _within(options: Options, forget_after: Span | None) -> Options:

@@ -19,6 +19,13 @@ from tarry.options import Duration
 
 # Options of `read` that are no operator's.
 _READ_OPTIONS = ("dayfirst", "separator", "encoding")
+# Options of `Fences`, by their flags. They are listed here because it is slow to import.
+_FENCE_OPTIONS = {
+    "fence_id_field": "id_field",
+    "fence_radius": "radius",
+    "fence_wkid": "wkid",
+    "antimeridian": "antimeridian",
+}
 _METAVARS: dict[Any, str] = {float: "NUMBER", Duration: "SPAN", Duration | None: "SPAN"}
 
 
@@ -51,6 +58,9 @@ def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, A
     if options.get("track_id_field") in ([""], ["[]"]):
         options["track_id_field"] = []
     reading |= {field: options.get(field) for field in ("track_id_field", "time_field")}
+    fencing = {own: options.pop(name) for name, own in _FENCE_OPTIONS.items() if name in options}
+    if "fences" in options:
+        options["fences"] = tarry.Fences(options["fences"], **fencing)
     # Refuse what can be refused before a long read.
     call_of(OPERATORS[name], options)
     if output is not None:
@@ -99,6 +109,10 @@ def _parser() -> argparse.ArgumentParser:
         helps = {p.arg_name: p.description for own in [*family, doc] for p in own.params}
         for parameter in list(inspect.signature(function).parameters.values())[1:]:
             _add_flag(command, parameter, helps[parameter.name])
+        if "fences" in inspect.signature(function).parameters:
+            _add_fence_flags(
+                command.add_argument_group("fences", argument_default=argparse.SUPPRESS)
+            )
         files = command.add_argument_group("files")
         for option in _READ_OPTIONS:
             _add_flag(files, inspect.signature(tarry.read).parameters[option], read_helps[option])
@@ -109,6 +123,22 @@ def _parser() -> argparse.ArgumentParser:
             help="Write text as it is, even if a spreadsheet would run it as a formula.",
         )
     return parser
+
+
+def _add_fence_flags(group: Any) -> None:
+    group.add_argument("--fence-id-field", metavar="FIELD", help="The field that names each fence.")
+    group.add_argument(
+        "--fence-radius",
+        type=_number_or_text,
+        metavar="METRES",
+        help="Metres, or the field that has them, by which each shape is grown.",
+    )
+    group.add_argument("--fence-wkid", metavar="WKID", help="The fences' EPSG code, or planar.")
+    group.add_argument(
+        "--antimeridian",
+        action=argparse.BooleanOptionalAction,
+        help="Whether wide edges go the short way round the world. Default: they do.",
+    )
 
 
 def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> None:
@@ -126,7 +156,9 @@ def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> N
         about = f"{about} Repeat the flag for a list, and give '' for an empty one."
     elif float in kinds or int in kinds:
         settings["type"] = _number_or_text
-    if default is not None and bool not in kinds:
+    if default is parameter.empty:
+        settings["required"] = True
+    elif default is not None and bool not in kinds:
         about = f"{about} Default: {default}."
     about = (about or "").replace("%", "%%")
     parser.add_argument(_flag(parameter.name), default=argparse.SUPPRESS, help=about, **settings)
@@ -151,7 +183,11 @@ def _flag(option: str) -> str:
 def _say(message: str) -> None:
     """One line, with options spelt as flags. Quoted names and values stay as they are."""
     options = {name for f in OPERATORS.values() for name in inspect.signature(f).parameters}
-    flags = {name for name in options if "_" in name} | {"wkid", "dayfirst"}
+    flags = {name for name in options if "_" in name} | {"wkid", "dayfirst", *_FENCE_OPTIONS} - {
+        "antimeridian"
+    }
+    if message.startswith(("error: fence ", "error: id_field", "error: radius is")):
+        message = re.sub(r"\b(id_field|radius|wkid)\b", r"fence_\1", message)
     message = re.sub(r"(?<=set )(separator|encoding)\b", r"--\1", message)
     message = re.sub(r"'[^']*'|[\w./-]+", lambda m: _flag(m[0]) if m[0] in flags else m[0], message)
     print("tarry:", " ".join(message.split()), file=sys.stderr)

@@ -60,7 +60,7 @@ INPUT_DEFAULTS: dict[str, Any] = dict.fromkeys(InputOptions.__annotations__) | {
 
 MOST_COUNT = 2**31 - 1
 
-_FOREVER = 2**64 - 1
+FOREVER = 2**64 - 1
 _SECOND = 10**9
 _UNIT_SPELLINGS = {
     1: "ns nanosecond nanoseconds",
@@ -94,7 +94,7 @@ def span(option: str, value: Duration) -> Span:
             f"or a timedelta, not {value!r}"
         )
     bare = _is_number(value) and 0 < nanos < math.inf
-    return Span(option, round(min(nanos, _FOREVER)), bare)
+    return Span(option, round(min(nanos, FOREVER)), bare)
 
 
 def optional_span(option: str, value: Duration | None) -> Span | None:

@@ -1,23 +1,30 @@
 """A call together with all that is judged from a frame, so that it is judged only once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from functools import partial
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, get_args
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
+from tarry.frames import wrap
 from tarry.frames.base import Frame, Result
 from tarry.frames.geoarrow import as_geoarrow
 from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, judge_times
-from tarry.inputs.values import in_plain_type, with_field_names
+from tarry.inputs.values import in_lists, in_plain_type, with_field_names
 from tarry.options import TimeUnit
 from tarry.progress import progress
+
+if TYPE_CHECKING:
+    from tarry.fences.placing import Placed
 
 # Shorter chunks cost more to hand over one by one than to join.
 _SHORTEST_CHUNKS = 1024
@@ -41,7 +48,10 @@ class Plan:
             column, unit = frame.column(fields.time), call.shared["time_unit"]
             times = judge_times(column, fields.time, unit, call.bare_spans())
         system = judge_system(frame, fields.position, call.shared["wkid"])
-        return Plan(call, fields, times, system.in_degrees() if call.needs_degrees else system)
+        system = system.in_degrees() if call.needs_degrees else system
+        for fences in (options["fences"] for _, options in call.steps if "fences" in options):
+            system = fences.fit(system, needs_metres=not call.ignores("time"))
+        return Plan(call, fields, times, system)
 
     def with_options(self, **options: Any) -> "Plan":
         """For a call of one operator."""
@@ -50,7 +60,7 @@ class Plan:
 
     def apply(self, frame: Frame, *, check_degrees: bool = True) -> Any:
         """The result, as a frame of the same kind."""
-        job = self.job()
+        job = self.job(self.placed())
         with progress(self.call.name, frame.rows) as report:
             columns, id_rows, (counts,) = job.run([self.fixes(frame)], report)
         if counts is not None:
@@ -61,11 +71,23 @@ class Plan:
         result = self._with_changes(self.result(*columns))
         if job.shape == "across":
             return self.across(frame, result)
-        if id_rows is None:
-            return frame.with_columns(result)
+        if job.shape == "labels":
+            return self.label(frame, result, None if id_rows is None else pa.array(id_rows))
         self.check_id_names(result.columns.schema.names)
         rows = pa.array(id_rows)
         return frame.summary({name: frame.take(name, rows) for name in self.fields.ids}, result)
+
+    def label(self, frame: Frame, result: Result, rows: pa.Array | None = None) -> Any:
+        """`frame`, or those `rows` of it, with the result's columns."""
+        if self.call.options.get("joins") and rows is None:
+            # A chain gives each row a list of fences.
+            index = result.kinds.index("fence")
+            rows, columns = pc.list_parent_indices(lists := result.columns[index]), result.columns
+            field = columns.field(index).with_type(lists.type.value_type)
+            result = replace(
+                result, columns=columns.take(rows).set_column(index, field, lists.flatten())
+            )
+        return (frame if rows is None else wrap(frame.subset(rows.to_numpy()))).with_columns(result)
 
     def across(self, pattern: Frame, result: Result) -> Any:
         """A result across tracks, with its ids in the types that they have in `pattern`."""
@@ -73,7 +95,7 @@ class Plan:
         for index, kind in enumerate(result.kinds):
             if kind == "track":
                 field, column = result.columns.field(index), result.columns[index]
-                column = with_field_names(column, self.fields.ids)
+                column = in_lists(column, partial(with_field_names, names=self.fields.ids))
                 columns = result.columns.set_column(index, field.with_type(column.type), column)
                 result = replace(result, columns=columns)
                 if len(self.fields.ids) == 1 and not pa.types.is_nested(column.type):
@@ -104,9 +126,18 @@ class Plan:
         for name in set(self.fields.ids).intersection(added):
             raise TarryError(f"the result has a column {name!r} of its own: rename the track id")
 
-    def job(self) -> _core.Job:
-        times = self.times
-        return _core.Job(self.call.kernels(), self.system.coordinates, times.type, times.unit)
+    def placed(self) -> "list[Placed | None]":
+        """Each operator's fences, if it has any."""
+        steps = (options for _, options in self.call.steps)
+        return [own["fences"].placed(self.system) if "fences" in own else None for own in steps]
+
+    def job(self, placed: "Sequence[Placed | None]" = ()) -> _core.Job:
+        """Without `placed`, it only shows what its results are like."""
+        steps, times = zip_longest(placed, self.call.steps), self.times
+        equipment = [own.equipment(options) if own else None for own, (_, options) in steps]
+        return _core.Job(
+            self.call.kernels(), equipment, self.system.coordinates, times.type, times.unit
+        )
 
     @property
     def adds_columns(self) -> bool:
@@ -160,6 +191,10 @@ class Plan:
                 elif kind == "geometry":
                     arrays[index] = shapes_from_degrees(crs, arrays[index])
             batch = pa.record_batch(arrays, schema=batch.schema)
+        if "fence" in kinds:
+            index, ids = kinds.index("fence"), self.call.options["fences"].ids
+            named = in_lists(batch[index], ids.take)
+            batch = batch.set_column(index, batch.field(index).with_type(named.type), named)
         if "geometry" in kinds:
             index = kinds.index("geometry")
             batch = batch.set_column(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow_array::types::{Int64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyChunkedArray, PyRecordBatch, PyTable};
@@ -42,6 +42,14 @@ pub fn take(column: PyChunkedArray, rows: PyArray) -> Result<PyArray> {
         rows.array().as_primitive::<Int64Type>().values(),
     )?;
     Ok(PyArray::new(taken, field))
+}
+
+/// `take` on all threads, from a short column with no nulls.
+#[pyfunction]
+pub fn gather(py: Python, values: PyArray, indices: PyArray) -> PyResult<PyArray> {
+    let indices = indices.array().as_primitive::<UInt32Type>().values();
+    let taken = supervise(py, indices.len(), None, |_| columns::gather(values.array(), indices))?;
+    Ok(PyArray::new(taken, values.field().clone()))
 }
 
 #[pyfunction]

@@ -7,16 +7,19 @@ use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyChunkedArray, PyDataType, PyRecordBatch, PyTable};
 use serde::de::DeserializeOwned;
 
+use super::fences::FenceSet;
 use super::supervise::supervise;
 use crate::columns::{InvalidRows, Layout, NOT_A_TIME, Output};
 use crate::drive::ShapeOf;
 use crate::drive::frame::FrameDriver;
 use crate::error::{Error, Result};
 use crate::kernel::{self, Kernel};
+use crate::track::Equipment;
 
 #[pyclass(frozen, module = "tarry._core")]
 pub struct Job {
     pub kernels: Vec<Kernel>,
+    pub equipment: Vec<Equipment>,
     pub layout: Layout,
 }
 
@@ -26,15 +29,25 @@ pub type Invalid = Option<([usize; 4], usize)>;
 #[pymethods]
 impl Job {
     #[new]
-    fn new(kernels: &str, coordinates: &str, time_type: PyDataType, unit: &str) -> Result<Self> {
+    fn new(
+        kernels: &str,
+        equipment: Vec<Bound<PyAny>>,
+        coordinates: &str,
+        time_type: PyDataType,
+        unit: &str,
+    ) -> Result<Self> {
         let layout = Layout::new(from_json(coordinates)?, time_type.into_inner(), unit)?;
-        Ok(Self { kernels: from_json(kernels)?, layout })
+        Ok(Self {
+            kernels: from_json(kernels)?,
+            equipment: equipment.iter().map(to_equipment).collect(),
+            layout,
+        })
     }
 
     /// How its rows relate to the input's.
     #[getter]
     fn shape(&self) -> Result<&'static str> {
-        kernel::run(&self.kernels, self.layout.units(), ShapeOf)
+        kernel::run(&self.kernels, &self.equipment, self.layout.units(), ShapeOf)
     }
 
     #[getter]
@@ -60,7 +73,7 @@ impl Job {
         let (inputs, rows) = to_batches(inputs);
         let outcome = supervise(py, rows, report, |workers| {
             let driver = FrameDriver::new(&inputs, &self.layout, workers)?;
-            kernel::run(&self.kernels, self.layout.units(), driver)
+            kernel::run(&self.kernels, &self.equipment, self.layout.units(), driver)
         })?;
         let rows = outcome.rows.map(Int64Array::from);
         let rows = rows.map(|rows| PyArray::from_array_ref(Arc::new(rows)));
@@ -73,6 +86,10 @@ impl Job {
             Ok(FrameDriver::new(&inputs, &self.layout, workers)?.invalid().pop().and_then(counts))
         })
     }
+}
+
+fn to_equipment(given: &Bound<PyAny>) -> Equipment {
+    Some(given.cast::<FenceSet>().ok()?.get().set.clone())
 }
 
 /// Each table's batches, of which there is one even for no rows, and the number of all rows.

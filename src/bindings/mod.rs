@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod allocator;
 mod columns;
+mod fences;
 mod job;
 mod stream;
 mod supervise;
@@ -26,6 +27,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
         PyErr::warn(module.py(), &category, c"this is a debug build of tarry, and slow", 1)?;
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("BadShape", module.py().get_type::<fences::BadShape>())?;
+    module.add_class::<fences::FenceSet>()?;
+    module.add_function(wrap_pyfunction!(columns::gather, module)?)?;
     module.add_class::<job::Job>()?;
     module.add_class::<stream::Stream>()?;
     module.add_function(wrap_pyfunction!(columns::convert_geohashes, module)?)?;

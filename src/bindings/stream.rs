@@ -20,7 +20,7 @@ impl Stream {
     #[new]
     fn new(job: &Job, options: &str) -> Result<Self> {
         let driver = StreamDriver { layout: &job.layout, options: &from_json(options)? };
-        Ok(Self { live: kernel::run(&job.kernels, job.layout.units(), driver)? })
+        Ok(Self { live: kernel::run(&job.kernels, &job.equipment, job.layout.units(), driver)? })
     }
 
     #[pyo3(signature = (fixes, rows, accept_invalid, are_queries = false))]
@@ -47,6 +47,14 @@ impl Stream {
 
     fn witness(&mut self, py: Python, fixes: PyRecordBatch) -> Result<()> {
         unattended(py, || self.live.witness(fixes.as_ref()))
+    }
+
+    fn clock(&self) -> i64 {
+        self.live.clock()
+    }
+
+    fn equip(&mut self, py: Python, job: &Job, has_ended: bool) {
+        unattended(py, || self.live.equip(&job.equipment, has_ended));
     }
 
     fn flush(&mut self, py: Python) -> Result<()> {

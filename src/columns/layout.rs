@@ -16,6 +16,15 @@ pub enum Coordinates {
     Plane { metres_per_unit: f64 },
 }
 
+impl Coordinates {
+    pub fn space(self) -> Space {
+        match self {
+            Coordinates::Degrees | Coordinates::WebMercator => Space::Sphere,
+            Coordinates::Plane { metres_per_unit } => Space::Plane { metres_per_unit },
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub coordinates: Coordinates,
@@ -36,10 +45,6 @@ impl Layout {
     }
 
     pub fn units(&self) -> Units {
-        let space = match self.coordinates {
-            Coordinates::Degrees | Coordinates::WebMercator => Space::Sphere,
-            Coordinates::Plane { metres_per_unit } => Space::Plane { metres_per_unit },
-        };
-        Units { space, nanos_per_tick: self.time.nanos_per_tick() }
+        Units { space: self.coordinates.space(), nanos_per_tick: self.time.nanos_per_tick() }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, Int64Array, LargeListArray,
-    RecordBatch, make_array,
+    LargeStringArray, RecordBatch, UInt8Array, UInt32Array, make_array,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Schema};
@@ -64,12 +64,21 @@ fn to_arrays(
         }
     };
     let (kind, array): (_, ArrayRef) = match column {
+        Column::Partly(column, present) if present.is_empty() => {
+            return to_arrays(*column, None, layout, namer);
+        }
         Column::Partly(column, present) => {
             return to_arrays(*column, Some(bits(&present, |&flag| flag).into()), layout, namer);
         }
         Column::Tracks(side, numbers) => {
             let ids = namer.expect("only sweeps refer to tracks").name(side, &numbers)?;
             (if side == Side::Objects { "track" } else { "query" }, ids)
+        }
+        Column::Fences(numbers) => ("fence", Arc::new(UInt32Array::new(numbers.into(), nulls))),
+        Column::Words { codes, words } => {
+            let (words, codes) =
+                (LargeStringArray::from(words.to_vec()), UInt8Array::new(codes.into(), nulls));
+            ("other", arrow_select::take::take(&words, &codes, None)?)
         }
         Column::Lists(values, lengths) => {
             let (_, kind, values) = to_arrays(*values, None, layout, namer)?.remove(0);

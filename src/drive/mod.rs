@@ -10,6 +10,7 @@ pub use shape::ShapeOf;
 pub use workers::{Progress, Workers};
 
 use crate::error::Result;
+use crate::fence::Locate;
 use crate::place::Places;
 use crate::sweep::Sweep;
 use crate::track::chain::{Link, Links};
@@ -31,6 +32,14 @@ pub trait Driver {
 
     /// Runs an operator across tracks, on the fixes that come out of `links`.
     fn sweep<L: Link, S: Sweep>(self, links: Links<L>, sweep: S) -> Result<Self::Outcome>;
+
+    /// Runs an operator that takes each row on its own.
+    fn locate(self, locate: Locate) -> Result<Self::Outcome>
+    where
+        Self: Sized,
+    {
+        self.label(locate)
+    }
 
     /// Runs the one operator that needs all rows at once.
     fn cluster(self, places: Places) -> Result<Self::Outcome>;

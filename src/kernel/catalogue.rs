@@ -27,25 +27,33 @@ macro_rules! catalogue {
             fn run_after<D: Driver>(
                 &self,
                 mut links: Links<AnyLink>,
-                units: Units,
+                (units, equipment): (Units, &[Equipment]),
                 driver: D,
             ) -> Result<D::Outcome> {
                 let is_alone = links.0.is_empty();
                 match self {
                     $(Kernel::$summary(own) if is_alone => {
-                        driver.summarise(<$summariser>::new(own, units))
+                        driver.summarise(equipped(<$summariser>::new(own, units), equipment))
                     })*
                     $(Kernel::$summary(own) => {
-                        driver.summarise(Then { links, last: <$summariser>::new(own, units) })
+                        let last = <$summariser>::new(own, units);
+                        driver.summarise(equipped(Then { links, last }, equipment))
                     })*
                     $(Kernel::$sweep(own) => {
-                        <$sweeper>::new(own, units).and_then(|sweep| driver.sweep(links, sweep))
+                        let mut sweep = <$sweeper>::new(own, units)?;
+                        sweep.equip(&equipment[links.0.len()..]);
+                        driver.sweep(equipped(links, equipment), sweep)
                     })*
-                    $(Kernel::$label(own) if is_alone => driver.label(<$labeller>::new(own, units)),)*
                     Kernel::Places(own) => driver.cluster(Places::new(own, units)),
+                    Kernel::InFence(own) | Kernel::FenceJoin(own) if is_alone => {
+                        driver.locate(equipped(Locate::new(own, units), equipment))
+                    }
+                    $(Kernel::$label(own) if is_alone => {
+                        driver.label(equipped(<$labeller>::new(own, units), equipment))
+                    })*
                     _ => {
                         links.0.extend(self.link(units));
-                        driver.label(links)
+                        driver.label(equipped(links, equipment))
                     }
                 }
             }
@@ -81,6 +89,12 @@ macro_rules! catalogue {
             type Extra = Readings;
             type State = AnyState;
             type Output = Label<AnyValue>;
+
+            fn equip(&mut self, equipment: &[Equipment]) {
+                match self {
+                    $(AnyLink::$label(link) => link.equip(equipment),)*
+                }
+            }
 
             fn push(
                 &self,

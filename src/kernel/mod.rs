@@ -5,19 +5,22 @@ mod catalogue;
 
 use crate::drive::Driver;
 use crate::error::{Error, Result};
+use crate::fence::{FenceVisits, Geofence, Locate, LocateOptions, VisitRule};
 use crate::place::{PlaceOptions, Places};
-use crate::sweep::{GroupOptions, HangoutGroups};
+use crate::sweep::{GroupOptions, HangoutGroups, Sweep};
 use crate::track::chain::{Links, Then};
 use crate::track::hangout::{HangoutRule, Hangouts, LabelHangouts};
 use crate::track::motion::{Motion, MotionOptions};
 use crate::track::stay::{LabelStays, StayOptions, StayRule, Stays, TripOptions, Trips};
-use crate::track::{Operator, Units};
+use crate::track::{Equipment, Operator, Units};
 
 catalogue! {
     summaries {
         Stay(StayOptions) => Stays,
         Trips(TripOptions) => Trips,
         HangoutSummary(HangoutRule) => Hangouts,
+        Geofence(VisitRule) => Geofence,
+        FenceVisits(VisitRule) => FenceVisits,
     }
     sweeps {
         HangoutGroups(GroupOptions) => HangoutGroups,
@@ -28,11 +31,18 @@ catalogue! {
         LabelStays(StayRule) => LabelStays,
         Hangout(HangoutRule) => LabelHangouts,
         Motion(MotionOptions) => Motion,
+        InFence(LocateOptions) => Locate,
+        FenceJoin(LocateOptions) => Locate,
     }
 }
 
-/// Runs one operator, or a chain in which all but the last add columns.
-pub fn run<D: Driver>(kernels: &[Kernel], units: Units, driver: D) -> Result<D::Outcome> {
+/// Runs one operator, or a chain in which all but the last add columns. Each has its equipment.
+pub fn run<D: Driver>(
+    kernels: &[Kernel],
+    equipment: &[Equipment],
+    units: Units,
+    driver: D,
+) -> Result<D::Outcome> {
     let refusal = || {
         Error::Input(
             "only an operator that returns fixes can have another after it: put the one that \
@@ -42,5 +52,10 @@ pub fn run<D: Driver>(kernels: &[Kernel], units: Units, driver: D) -> Result<D::
     };
     let (last, before) = kernels.split_last().ok_or_else(refusal)?;
     let links = before.iter().map(|kernel| kernel.link(units)).collect::<Option<_>>();
-    last.run_after(Links(links.ok_or_else(refusal)?), units, driver)
+    last.run_after(Links(links.ok_or_else(refusal)?), (units, equipment), driver)
+}
+
+fn equipped<Op: Operator>(mut operator: Op, equipment: &[Equipment]) -> Op {
+    operator.equip(equipment);
+    operator
 }

@@ -74,7 +74,7 @@ impl Space {
 
 /// Of an angle in degrees. Whole quarter turns come off exactly, so 180 and -180 are one meridian.
 #[inline(always)]
-fn sin_cos(degrees: f64) -> (f64, f64) {
+pub fn sin_cos(degrees: f64) -> (f64, f64) {
     // Adding this leaves a whole number in the lowest bits, which unlike a cast suits vectors.
     const ROUNDER: f64 = (3u64 << 51) as f64;
     let rounded = degrees * (1.0 / 90.0) + ROUNDER;

@@ -8,7 +8,7 @@ mod reach;
 
 use std::ops::{Add, Div, Mul, Sub};
 
-pub use ball::Spot;
+pub use ball::{Spot, sin_cos};
 pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
@@ -92,6 +92,15 @@ impl Space {
                 let half_chord = (haversine(dy) + parallels * haversine(wrap(dx))).sqrt();
                 2.0 * EARTH_RADIUS * half_chord.min(1.0).asin()
             }
+        }
+    }
+
+    /// A distance in units of y.
+    #[inline(always)]
+    pub fn units(self, metres: f64) -> f64 {
+        match self {
+            Space::Sphere => (metres / EARTH_RADIUS).to_degrees(),
+            Space::Plane { metres_per_unit } => metres / metres_per_unit,
         }
     }
 

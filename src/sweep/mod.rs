@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::space::Point;
-use crate::track::{Fix, Readings, Stored, Table, Ticks, Time};
+use crate::track::{Equipment, Fix, Readings, Stored, Table, Ticks, Time};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Report {
@@ -44,6 +44,9 @@ pub trait Sweep: Send + Sync + 'static {
     type State: Stored + Default;
     /// The answers to any number of periods.
     type Answers: Stored + Default;
+
+    /// Takes its equipment: before the first fix, and in a stream whenever that changes.
+    fn equip(&mut self, _equipment: &[Equipment]) {}
 
     fn schedule(&self) -> Schedule;
 

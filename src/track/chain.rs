@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fix, Label, Operator, Readings, Stored, Table, Tabulate, Time};
+use super::{Equipment, Fix, Label, Operator, Readings, Stored, Table, Tabulate, Time};
 
 /// An operator that adds columns, and so leaves fixes for another to read.
 pub trait Link: Operator<Output = Label<Self::Value>> + Tabulate<Record = Self::Value> {
@@ -90,6 +90,10 @@ impl<L: Link> Operator for Links<L> {
     type State = LinkStates<L>;
     type Output = Label<Vec<L::Value>>;
 
+    fn equip(&mut self, equipment: &[Equipment]) {
+        self.0.iter_mut().zip(equipment.chunks(1)).for_each(|(link, own)| link.equip(own));
+    }
+
     fn push(
         &self,
         states: &mut Self::State,
@@ -159,6 +163,11 @@ impl<L: Link, Last: Operator> Operator for Then<L, Last> {
     type Extra = Readings;
     type State = (LinkStates<L>, Last::State);
     type Output = Last::Output;
+
+    fn equip(&mut self, equipment: &[Equipment]) {
+        self.links.equip(equipment);
+        self.last.equip(equipment.get(self.links.0.len()..).unwrap_or_default());
+    }
 
     fn push(
         &self,

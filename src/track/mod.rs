@@ -11,7 +11,9 @@ pub mod stay;
 mod table;
 mod time;
 
+use std::any::Any;
 use std::borrow::Borrow;
+use std::sync::Arc;
 
 use fearless_simd::Simd;
 pub use fix::{Extra, Fix, FixSlice, NO_READINGS, Readings, ReadingsByRow, Rows};
@@ -34,6 +36,16 @@ pub trait Stored: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
 
 impl<T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static> Stored for T {}
 
+/// What one operator of a chain works with besides its options, such as fences.
+pub type Equipment = Option<Arc<dyn Any + Send + Sync>>;
+
+/// Puts the first of `equipment` in `place`, if it is of that type.
+pub fn equip<T: Any + Send + Sync>(place: &mut Arc<T>, equipment: &[Equipment]) {
+    if let Some(Ok(own)) = equipment.first().cloned().flatten().map(Arc::downcast) {
+        *place = own;
+    }
+}
+
 pub trait Operator: Send + Sync + 'static {
     type Extra: Extra;
     /// All that is remembered of one track. The default is a track not yet seen.
@@ -42,6 +54,12 @@ pub trait Operator: Send + Sync + 'static {
 
     /// A track with fewer fixes gives no output, so a driver that sees it whole may pass it over.
     const LEAST_FIXES: usize = 1;
+
+    /// Takes its equipment: before the first fix, and in a stream whenever that changes.
+    fn equip(&mut self, _equipment: &[Equipment]) {}
+
+    /// Puts a whole track's outputs in time order, if they do not come so.
+    fn arrange(_outputs: &mut [Self::Output]) {}
 
     /// Takes the track's next fix. An operator that looks ahead keeps it in `state` for now.
     fn push(

@@ -33,9 +33,16 @@ pub enum Column {
     },
     /// Numbers that the driver turns into ids.
     Tracks(Side, Vec<u32>),
+    /// Numbers that Python turns into ids.
+    Fences(Vec<u32>),
+    /// Each code is a place in `words`.
+    Words {
+        codes: Vec<u8>,
+        words: &'static [&'static str],
+    },
     /// All lists' values, and the length of each.
     Lists(Box<Column>, Vec<u32>),
-    /// Null where the flag is false.
+    /// Null where the flag is false. With no flags, it is null nowhere.
     Partly(Box<Column>, Vec<bool>),
 }
 

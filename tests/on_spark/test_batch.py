@@ -3,6 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow as pa
 import pytest
+import shapely
 import tarry
 from pyspark.sql import functions, types
 from tarry.processors import *  # noqa: F403
@@ -155,3 +156,10 @@ def test_a_partition_too_large_for_memory_goes_through_disk(
     result = pa.Table.from_batches([first, *batches])
     assert rows(result) == rows(operator(fixes, track_id_field=ids))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("operator", [tarry.in_fence, tarry.fence_join, tarry.geofence])
+def test_fences(spark, fixes, operator):
+    fences = {f"band {y}": shapely.box(19.99, y, 20.004, y + 30) for y in range(-90, 60, 20)}
+    expected = rows(operator(fixes, fences))
+    assert rows(operator(spark.createDataFrame(fixes), fences).toArrow()) == expected != []

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import shapely
 import tarry
 from laws import tally
 from tracks import reordered, two_buses, wanderers
@@ -105,3 +106,15 @@ def test_windows_wait_as_long_as_the_watermark(spark, source):
     whole = top(table)
     assert len(result) > len(whole) / 2
     assert tally([result]) == tally([whole[: len(result)]])
+
+
+def test_fence_events_resume_only_with_the_same_fences(spark, source):
+    df = two_buses(timestamp=lambda df: df.timestamp.dt.tz_localize("UTC"))
+    fences = {"depot": shapely.box(9, 49, 10.05, 52)}
+    source.add(df[:3], df[3:])
+    assert tally([source.run(spark, tarry.geofence, fences=fences)]) == tally(
+        [tarry.geofence(df, fences)]
+    )
+    source.add(df[5:])
+    with pytest.raises(Exception, match="other options or fences"):
+        source.run(spark, tarry.geofence, fences={"depot": shapely.box(0, 0, 1, 1)})

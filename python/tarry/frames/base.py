@@ -23,7 +23,7 @@ class Result:
 
     columns: pa.RecordBatch
     # Each is "x", "y", "geometry", "time", "duration", "measure" (NaN where null), the id of a
-    # "track" or a "query", or "other".
+    # "track", a "query" or a "fence", or "other".
     kinds: Sequence[str]
     time_field: Name
     crs: Any

@@ -124,7 +124,7 @@ class PandasFrame(Frame):
         return self.geopandas.GeoDataFrame(df, geometry=points)
 
     def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
-        df = self.df.take(list(rows))
+        df = self.df.take(np.asarray(rows, np.intp))
         if names is None:
             return df
         shapes = self.main_geometries() if self.geopandas else []

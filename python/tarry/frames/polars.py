@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -48,7 +49,7 @@ class PolarsFrame(Frame):
 
     def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
         df = self.df if names is None else self.df[[str(name) for name in names]]
-        return self._like_input(df[list(rows)] if rows else df.clear())
+        return self._like_input(df[np.asarray(rows)] if len(rows) else df.clear())
 
     def concat(self, frames: Sequence[Any]) -> Any:
         return pl.concat(

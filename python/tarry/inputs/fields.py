@@ -36,7 +36,7 @@ class Fields:
 def find_fields(frame: Frame, call: Call, *, whole: bool = True) -> Fields:
     """Unless `frame` is the `whole` input, nothing shows whether a bare `id` names tracks."""
     options = call.shared
-    position = _position(frame, options["x_field"], options["y_field"])
+    position = find_position(frame, options["x_field"], options["y_field"])
     time = None if call.ignores("time") else _time(frame, options["time_field"])
     given = options["track_id_field"]
     if call.ignores("track"):
@@ -73,7 +73,7 @@ def given_field(frame: Frame, option: str, name: Any) -> Name:
     return alike[0]
 
 
-def _position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
+def find_position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
     if x is None and y is None:
         # A declared geometry moves with its CRS; the columns that it was made from do not.
         shapes = frame.main_geometries()

@@ -27,7 +27,7 @@ _OTHER_QUANTITIES = frozenset(
 )
 
 # What operators add. These say nothing about how many tracks a frame has.
-_ADDED = re.compile(r"(STAY|HANGOUT|MOTION|PLACE)_[A-Z_]+|N")
+_ADDED = re.compile(r"(STAY|HANGOUT|MOTION|PLACE|FENCE)_[A-Z_]+|N")
 
 
 @lru_cache(maxsize=4096)

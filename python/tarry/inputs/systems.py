@@ -1,6 +1,7 @@
 """How to measure metres in a coordinate system."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,11 +38,11 @@ class System:
         return System(crs, json.dumps({"plane": {"metres_per_unit": metres_per_unit}}))
 
     def in_degrees(self) -> "System":
-        """For operators whose cells are drawn in longitude and latitude."""
+        """For geohash cells, and for fences in another system."""
         if "plane" not in self.coordinates:
             return self
         if self.crs is None or not self.crs.is_projected:
-            raise TarryError("geohash cells need places on the Earth: set wkid to an EPSG code")
+            raise TarryError("this needs places on the Earth: set wkid to an EPSG code")
         return System.degrees(self.crs, unprojected=True)
 
     @property
@@ -62,6 +63,11 @@ def axes(frame: Frame, position: tuple[Name, ...]) -> Axes:
 
 def judge_system(frame: Frame, position: tuple[Name, ...], wkid: Any) -> System:
     crs = _geometry_crs(frame, position) if wkid is None else wkid
+    return system_of(crs, lambda: axes(frame, position))
+
+
+def system_of(crs: Any, points: Callable[[], Axes]) -> System:
+    """A projection is judged at some of the `points` too."""
     if isinstance(crs, str) and crs.isdecimal():
         crs = int(crs)
     if isinstance(crs, int | np.integer):
@@ -76,7 +82,7 @@ def judge_system(frame: Frame, position: tuple[Name, ...], wkid: Any) -> System:
 
     from tarry.inputs.projections import judge_crs
 
-    return judge_crs(crs, axes(frame, position))
+    return judge_crs(crs, points())
 
 
 def _geometry_crs(frame: Frame, position: tuple[Name, ...]) -> Any:

@@ -1,6 +1,6 @@
 """Questions about a column's type and typical values."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -64,12 +64,17 @@ def in_plain_type(column: Any) -> Any:
     return column if column.type == kind else column.cast(kind)
 
 
+def in_lists(column: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Changes a column's values, or if it holds lists, theirs."""
+    if pa.types.is_large_list(column.type):
+        return pa.LargeListArray.from_arrays(column.offsets, change(column.values))
+    return change(column)
+
+
 def with_field_names(ids: pa.Array, names: Sequence[Hashable]) -> pa.Array:
-    """The core gives a composite id as a struct, maybe in lists, whose fields are numbered."""
+    """The core gives a composite id as a struct whose fields are numbered."""
     if len(names) < 2:
         return ids
-    if pa.types.is_large_list(ids.type):
-        return pa.LargeListArray.from_arrays(ids.offsets, with_field_names(ids.values, names))
     # A stream that has had no fix knows of no fields yet.
     parts = ids.flatten() if pa.types.is_struct(ids.type) else [ids] * len(names)
     return pa.StructArray.from_arrays(parts, list(map(str, names)))

@@ -11,8 +11,10 @@ from tarry.inputs.fields import given_field
 from tarry.operators import Operator, call_of, is_spark
 from tarry.spark.groups import groups_on_spark
 from tarry.spark.judge import judge_sample, judge_schema
+from tarry.spark.once import once_per_worker
 from tarry.spark.partition import PartitionFunction, run_by_track
 from tarry.spark.places import places_on_spark
+from tarry.spark.rows import run_by_row
 from tarry.spark.schemas import empty_frame, result_schema
 
 # The operators that cannot take one track at a time.
@@ -24,7 +26,8 @@ _ACROSS_TRACKS = {
 
 
 def run_on_spark(df: DataFrame, call: Call) -> DataFrame:
-    return _ACROSS_TRACKS.get(call.name, run_by_track)(df, judge_sample(df, call))
+    usual = run_by_row if call.ignores("time") else run_by_track
+    return _ACROSS_TRACKS.get(call.name, usual)(df, judge_sample(df, call))
 
 
 def arrow_function(
@@ -61,4 +64,4 @@ def arrow_function(
     plan = judge_schema(fields, call) if df is None else judge_sample(df, call)
     order = order_field and str(given_field(empty_frame(fields), "order_field", order_field))
     function = PartitionFunction(plan, judged=df is not None, order_field=order)
-    return function, result_schema(plan, fields)
+    return once_per_worker(function), result_schema(plan, fields)

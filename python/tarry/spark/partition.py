@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from tarry.frames.arrow import ArrowFrame
 from tarry.plan import Plan
 from tarry.spark.judge import with_promised_types
+from tarry.spark.once import once_per_worker
 from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, unpack
 from tarry.spark.schemas import needed_columns, result_schema
 from tarry.spark.spill import track_hashes, whole_tracks
@@ -26,7 +27,7 @@ def run_by_track(df: DataFrame, plan: Plan) -> DataFrame:
     sorting = Sorting(lambda table: (table, track_hashes(table, plan.fields.ids) % buckets))
     parcels = pack(needed_columns(df, plan), sorting).repartition("bucket")
     function = PartitionFunction(plan, judged=True, order_field=ROW_NUMBER)
-    return parcels.mapInArrow(function, result_schema(plan, df.schema))
+    return parcels.mapInArrow(once_per_worker(function), result_schema(plan, df.schema))
 
 
 @dataclass(frozen=True)

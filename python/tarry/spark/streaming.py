@@ -21,12 +21,14 @@ from tarry.inputs.fields import Fields
 from tarry.options import Span
 from tarry.plan import Plan
 from tarry.spark.judge import judge_schema, with_promised_types
+from tarry.spark.once import once_per_worker
 from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, parcel_rows, to_parcels, unpack
 from tarry.spark.partition import in_order
+from tarry.spark.rows import run_by_row
 from tarry.spark.schemas import column, needed_columns, result_schema
 from tarry.stream import Stream
 from tarry.stream.running import fit_for_stream
-from tarry.stream.snapshot import Contents
+from tarry.stream.snapshot import Contents, decode, encode
 
 # Checkpoints hold state by bucket, so neither this nor the hash can ever change.
 _BUCKETS = 64
@@ -37,6 +39,8 @@ _NOTICE_TRACKS = 16
 
 def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
     plan = judge_schema(df.schema, fit_for_stream(call))
+    if call.ignores("time"):
+        return run_by_row(df, plan)
     # All tracks are in the present together, so one bucket answers across them.
     buckets = 1 if plan.job().shape == "across" else _BUCKETS
     if buckets == 1:
@@ -46,7 +50,7 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
     notice = partial(_notice, plan.fields)
     parcels = pack(hashed, Sorting(lambda t: (t, _hashes(t) % buckets), notice, buckets))
     results = parcels.groupBy("bucket").applyInPandasWithState(
-        _Bucket(plan),
+        once_per_worker(_Bucket(_with_digest(plan))),
         outputStructType="parcel binary",
         stateStructType="snapshot binary",
         outputMode="append",
@@ -61,6 +65,15 @@ def _following_watermark(plan: Plan, df: DataFrame) -> Plan:
     nanos = max(plan.call.stream["lateness"].nanos, max(delays) * 10**6)
     stream = {**plan.call.stream, "lateness": Span("lateness", nanos)}
     return replace(plan, call=replace(plan.call, stream=stream))
+
+
+def _with_digest(plan: Plan) -> Plan:
+    """Fences come with the job. A bucket's state has only enough to tell if they changed."""
+    if "fences" not in (options := plan.call.options):
+        return plan
+    from tarry.fences.saving import digest
+
+    return plan.with_options(digest=digest(options["fences"], options.get("allowance_field")))
 
 
 def _hashes(table: pa.Table) -> Any:
@@ -98,7 +111,7 @@ class _Bucket:
             stream.late()
         if notices is not None:
             results.append(stream._witness(notices))
-        state.update((stream.to_bytes(),))
+        state.update((encode(stream._own, with_fences=False),))
         for result in filter(len, results):
             result = with_promised_types(result, self.plan)
             yield pd.DataFrame({"parcel": list(to_parcels(result, parcel_rows(result)))})
@@ -115,10 +128,11 @@ class _Bucket:
         return Stream._of(Contents(replace(call, shared={**call.shared, **found})))
 
     def _resume(self, snapshot: bytes) -> Stream:
-        stream = Stream.from_bytes(snapshot)
+        stream = Stream._of(decode(snapshot, self.plan.call.options.get("fences")))
         if not stream._own.call.is_like(self._begin()._own.call):
             raise TarryError(
-                "the checkpoint was made with other options: use those, or a new checkpointLocation"
+                "the checkpoint was made with other options or fences: use those, or a new "
+                "checkpointLocation"
             )
         return stream
 

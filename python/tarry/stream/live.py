@@ -69,6 +69,8 @@ class Stream:
         self._lock = RLock()
         # What calls return until some batch has had a valid row.
         self._nothing = wrap([])
+        # Operators that take each row on its own keep nothing but the kind of the first batch.
+        self._kind: str | None = None
 
     @classmethod
     def _of(cls, contents: snapshot.Contents) -> Self:
@@ -86,7 +88,7 @@ class Stream:
     def push(self, batch: Any) -> Any:
         """Take a frame or a list of dicts. A batch that is refused leaves the stream as it was."""
         with self._lock:
-            running = self._own.running
+            running = self._running()
             if self._own.has_ended:
                 raise TarryError("this stream was flushed, so its input has ended: make a new one")
             late = running.push_few(batch) if running and type(batch) is list else None
@@ -103,7 +105,7 @@ class Stream:
         """Promise that no more fixes come at or before `now`, given as the time column is."""
         with self._lock:
             time, promise = _as_time(now), self._own.promise
-            if (running := self._own.running) is not None:
+            if (running := self._running()) is not None:
                 running.advance(time)
             elif promise is not None and promise.type == time.type:
                 self._own.promise = pa.concat_arrays([promise, time]).sort()[-1:]
@@ -115,14 +117,14 @@ class Stream:
         """The input has ended: close every track."""
         with self._lock:
             self._own.has_ended = True
-            if self._own.running is not None:
-                self._own.running.core.flush()
+            if (running := self._running()) is not None:
+                running.core.flush()
             return self._collect()
 
     def current(self) -> Any:
         """What is open now: the rows that `flush` would add. It changes nothing."""
         with self._lock:
-            running = self._own.running
+            running = self._running()
             return (
                 self._nothing.subset([])
                 if running is None
@@ -144,6 +146,12 @@ class Stream:
         with self._lock:
             return 0 if self._own.running is None else self._own.running.core.tracks()
 
+    @property
+    def fences(self) -> Any:
+        """The `Fences` of its last operator that has any, to add to and remove from."""
+        steps = reversed(self._own.call.steps)
+        return next((options["fences"] for _, options in steps if "fences" in options), None)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the options and all state. A failure or a kill leaves the old file whole."""
         with self._lock, replacing(as_path(path)) as draft:
@@ -161,6 +169,7 @@ class Stream:
     def to_bytes(self) -> bytes:
         """What `save` writes, for keeping elsewhere than in a file."""
         with self._lock:
+            self._running()
             return snapshot.encode(self._own)
 
     @staticmethod
@@ -176,11 +185,18 @@ class Stream:
         names = " then ".join(name for name, _ in self._own.call.steps)
         return f"<tarry.Stream of {names}, {self.tracks:,} tracks>"
 
+    def _running(self) -> Running | None:
+        if (running := self._own.running) is not None:
+            running.equipment.update(running.core)
+        return running
+
     def _as_first_kind(self, batch: Any) -> Frame:
         if is_spark(batch):
             raise TarryError("on Spark, call the operator itself on a streaming DataFrame")
         frame = wrap([batch] if isinstance(batch, Mapping) else batch)
-        kind = self._own.running.intake.pattern.kind if self._own.running else frame.kind
+        kind = (
+            self._own.running.intake.pattern.kind if self._own.running else self._kind or frame.kind
+        )
         if frame.kind == kind or not frame.rows:
             return frame
         try:
@@ -195,6 +211,10 @@ class Stream:
         if not frame.names:
             return self._collect()
         plan = self._plan(frame)
+        if plan.call.ignores("time"):
+            result = plan.apply(frame, check_degrees=self._kind is None)
+            self._kind, self._nothing = frame.kind, wrap(wrap(result).subset([]))
+            return result
         if plan.count_valid(frame) == 0:
             result = plan.apply(frame)
             self._nothing = wrap(result)

@@ -9,20 +9,22 @@ from tarry.call import Call
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.invalid import InvalidRows
+from tarry.stream.equipment import Equipment
 from tarry.stream.few_dicts import FewDicts
 from tarry.stream.intake import Intake
 
 
 def fit_for_stream(call: Call) -> Call:
     """The core knows which operators run in a stream, and which can have another after them."""
-    _core.Stream(_core.Job(call.kernels(), '"degrees"', pa.int64(), "ns"), call.stream_options())
+    job = _core.Job(call.kernels(), [None] * len(call.steps), '"degrees"', pa.int64(), "ns")
+    _core.Stream(job, call.stream_options())
     return call
 
 
 class Running:
-    def __init__(self, intake: Intake) -> None:
-        self.intake = intake
-        job = intake.plan.job()
+    def __init__(self, intake: Intake, equipment: Equipment | None = None) -> None:
+        self.intake, self.equipment = intake, equipment or Equipment(intake.plan)
+        job = self.equipment.job()
         self.core, self._shape = _core.Stream(job, intake.plan.call.stream_options()), job.shape
         self._few = FewDicts(intake)
 
@@ -62,4 +64,4 @@ class Running:
                 {name: pattern.restore(name, own) for name, own in named}, result
             )
         rows = pa.record_batch(sources.columns if sources else [[]] * len(schema), schema=schema)
-        return wrap(pattern.restore_rows(rows)).with_columns(result)
+        return plan.label(wrap(pattern.restore_rows(rows)), result)

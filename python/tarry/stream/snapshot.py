@@ -18,6 +18,7 @@ from tarry.inputs.systems import System
 from tarry.inputs.times import TimeFormat
 from tarry.options import Span
 from tarry.plan import Plan
+from tarry.stream.equipment import Equipment
 from tarry.stream.intake import Intake, whole_rows
 from tarry.stream.running import Running
 
@@ -49,13 +50,18 @@ class Contents:
         return pattern.concat(filled or self.late or [pattern.subset([])])
 
 
-def encode(contents: Contents) -> bytes:
+def encode(contents: Contents, *, with_fences: bool = True) -> bytes:
     call = contents.call
+    steps = [
+        (name, {**own, "fences": None} if "fences" in own else own) for name, own in call.steps
+    ]
     manifest: dict[str, Any] = {
-        "call": {"steps": call.steps, "shared": call.shared, "stream": call.stream},
+        "call": {"steps": steps, "shared": call.shared, "stream": call.stream},
         "has_ended": contents.has_ended,
     }
     parts: dict[str, bytes] = {}
+    if with_fences:
+        manifest["fences"] = _write_fences(contents, parts)
     if contents.promise is not None:
         parts["promise"] = _write(pa.table({"time": contents.promise}))
     if contents.running is not None:
@@ -67,9 +73,13 @@ def encode(contents: Contents) -> bytes:
     return _HEADER.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
 
-def decode(data: bytes) -> Contents:
+def decode(data: bytes, fences: Any = None) -> Contents:
+    """A snapshot that was made without its fences needs them given."""
     manifest, parts = _verified(memoryview(data))
     steps, shared, stream = (manifest["call"][key] for key in ("steps", "shared", "stream"))
+    for step, (_, options) in enumerate(steps):
+        if "fences" in options:
+            options["fences"] = _read_fences(manifest, parts, step) if fences is None else fences
     contents = Contents(
         Call(tuple(map(tuple, steps)), shared, stream), has_ended=manifest["has_ended"]
     )
@@ -80,6 +90,37 @@ def decode(data: bytes) -> Contents:
     if "late" in parts:
         contents.late = [from_table(manifest["input"]["kind"], _read(parts["late"]))]
     return contents
+
+
+def _write_fences(contents: Contents, parts: dict[str, bytes]) -> list[Any]:
+    """For each step: None, what describes its fences, or the earlier step that has the same."""
+    steps, described = [options for _, options in contents.call.steps], list[Any]()
+    for step, options in enumerate(steps):
+        if (fences := options.get("fences")) is None:
+            described.append(None)
+            continue
+        from tarry.fences.saving import describe
+
+        if contents.running and (placed := contents.running.equipment.placed[step]):
+            parts[f"placed {step}"] = placed.core.to_bytes()
+        sharing = [number for number, own in enumerate(steps) if own.get("fences") is fences]
+        if sharing[0] < step:
+            described.append(sharing[0])
+            continue
+        about, tables = describe(
+            fences, {steps[n].get("allowance_field") for n in sharing} - {None}
+        )
+        parts[f"shapes {step}"], parts[f"fences {step}"] = map(_write, tables)
+        described.append(about)
+    return described
+
+
+def _read_fences(manifest: Any, parts: dict[str, memoryview], step: int) -> Any:
+    from tarry.fences.saving import restore
+
+    if isinstance(about := manifest["fences"][step], int):
+        return manifest["call"]["steps"][about][1]["fences"]
+    return restore(about, [_read(parts[f"{name} {step}"]) for name in ("shapes", "fences")])
 
 
 def _verified(data: memoryview) -> tuple[Any, dict[str, memoryview]]:
@@ -158,7 +199,9 @@ def _restore_running(call: Call, known: Any, parts: dict[str, memoryview]) -> Ru
     kept_ids = to_batch(_read(parts["ids"]))
     rows = to_batch(_read(parts["rows"])) if "rows" in parts else None
     row_schema = None if rows is None else rows.schema
-    running = Running(Intake(plan, pattern, known["names"], id_types, row_schema))
+    saved = [parts.get(f"placed {step}") for step in range(len(call.steps))]
+    equipment = Equipment.restored(plan, saved) if any(saved) else None
+    running = Running(Intake(plan, pattern, known["names"], id_types, row_schema), equipment)
     running.core.restore(
         bytes(parts["state"]), kept_ids, pa.record_batch({}) if rows is None else rows
     )

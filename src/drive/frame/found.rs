@@ -32,6 +32,13 @@ impl<Record> Found<Record> {
         }
     }
 
+    pub fn arrange(&mut self, arrange: impl Fn(&mut [Record])) {
+        let mut start = 0;
+        for track in &self.tracks {
+            arrange(&mut self.records[std::mem::replace(&mut start, track.end)..track.end]);
+        }
+    }
+
     fn closed(&self) -> usize {
         self.tracks.last().map_or(0, |track| track.end)
     }

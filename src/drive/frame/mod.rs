@@ -30,6 +30,7 @@ use crate::columns::{
     CHUNK_ROWS, Chunk, Fixes, InvalidRows, Layout, Namer, Output, pieces, to_output,
 };
 use crate::error::{Error, Result};
+use crate::fence::Locate;
 use crate::parallel;
 use crate::place::Places;
 use crate::sweep::Sweep;
@@ -50,7 +51,7 @@ struct Input<'a> {
 
 pub struct Outcome {
     pub columns: Output,
-    /// For each row of a summary, an input row that holds its id.
+    /// For each row of a summary, an input row that holds its id. For a join, the row that it repeats.
     pub rows: Option<Vec<i64>>,
     /// For each input.
     pub invalid: Vec<InvalidRows>,
@@ -125,7 +126,8 @@ impl Driver for FrameDriver<'_> {
     where
         Op: Operator<Output = Record> + Tabulate<Record = Record>,
     {
-        let found = self.run(&operator, Some)?;
+        let mut found = self.run(&operator, Some)?;
+        parallel::tasks(&mut found, |own| own.arrange(Op::arrange));
         let (id_rows, records) = Found::by_track(&found, self.fixes());
         Ok(Outcome { rows: Some(id_rows), ..self.outcome(operator.tabulate(&records), None)? })
     }
@@ -150,6 +152,23 @@ impl Driver for FrameDriver<'_> {
     fn sweep<L: Link, S: Sweep>(self, _: Links<L>, sweep: S) -> Result<Outcome> {
         let (table, names) = self.run_across(&sweep)?;
         self.outcome(table, Some(&names))
+    }
+
+    fn locate(self, locate: Locate) -> Result<Outcome> {
+        let chunks = self.fixes().chunks();
+        let parts = self.workers.map(chunks, |chunk| {
+            self.workers.progress.add(chunk.rows.len())?;
+            let is_valid = chunk.valid.as_ref().map(|valid| |index| valid.value(index));
+            Ok::<_, Error>(locate.find(chunk.fixes(0..chunk.rows.len()), is_valid))
+        })?;
+        let (mut column, rows) = locate.finish_rows(&parts);
+        if rows.is_none() {
+            let flags =
+                chunks.iter().flat_map(|own| (0..own.rows.len()).map(|at| own.is_valid(at)));
+            let all_valid = chunks.iter().all(|chunk| chunk.valid.is_none());
+            column = column.only_where(&if all_valid { Vec::new() } else { flags.collect() });
+        }
+        Ok(Outcome { rows, ..self.outcome(vec![(locate.column_name(), column)], None)? })
     }
 
     fn cluster(self, places: Places) -> Result<Outcome> {

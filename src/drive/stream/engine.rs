@@ -15,7 +15,7 @@ use crate::columns::{
     Chunk, InvalidRows, Layout, RowStore, id_columns, read_ids, to_output, track_hashes,
 };
 use crate::error::{Error, Result};
-use crate::track::{Column, Label, Operator, Tabulate, Time};
+use crate::track::{Column, Equipment, Label, Operator, Tabulate, Time};
 
 /// A fix dated further past the wall clock would make the rest of its track late.
 const FURTHEST_AHEAD: Duration = Duration::from_secs(24 * 60 * 60);
@@ -216,6 +216,17 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     fn flush(&mut self) -> Result<()> {
         self.fleet.flush(&self.operator, self.rules);
         Ok(())
+    }
+
+    fn clock(&self) -> Time {
+        self.fleet.clock(self.rules)
+    }
+
+    fn equip(&mut self, equipment: &[Equipment], has_ended: bool) {
+        self.operator.equip(equipment);
+        if has_ended {
+            self.fleet.refresh(&self.operator, self.rules);
+        }
     }
 
     fn has_results(&self) -> bool {

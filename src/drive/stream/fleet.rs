@@ -199,6 +199,13 @@ impl<Op: Operator> Fleet<Op> {
         }
     }
 
+    pub fn refresh(&mut self, operator: &Op, rules: Rules) {
+        let now = self.clock(rules);
+        let context =
+            &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
+        self.tracks.iter_mut().flatten().for_each(|track| track.refresh(now, context));
+    }
+
     /// Takes the times of some tracks that other streams follow.
     pub fn witness(
         &mut self,
@@ -242,7 +249,7 @@ impl<Op: Operator> Fleet<Op> {
     }
 
     /// The time by which silence is measured.
-    fn clock(&self, rules: Rules) -> Time {
+    pub fn clock(&self, rules: Rules) -> Time {
         let voices: Vec<_> = match self.witnesses.is_empty() {
             true => self.voices().collect(),
             false => self
@@ -273,6 +280,7 @@ impl<Op: Operator> Fleet<Op> {
             if silent_at.saturating_add_unsigned(grace) < clock {
                 self.forgotten_until = self.forgotten_until.max(silent_at);
                 self.free_slots.push(slot as u32);
+                track.close(silent_at, context);
                 place.take().into_iter().for_each(|track| track.finish(context));
             } else if silent_at < clock {
                 track.close(silent_at, context);

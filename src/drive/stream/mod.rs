@@ -29,7 +29,7 @@ use crate::error::{Error, Result};
 use crate::place::Places;
 use crate::sweep::Sweep;
 use crate::track::chain::{Link, Links, Then};
-use crate::track::{Label, Operator, Side, Span, Stored, Tabulate, Ticks, Units};
+use crate::track::{Equipment, Label, Operator, Side, Span, Stored, Tabulate, Ticks, Time, Units};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StreamOptions {
@@ -111,6 +111,10 @@ pub trait Live: Send + Sync {
         Ok(())
     }
     fn flush(&mut self) -> Result<()>;
+    /// The time from which a change of equipment applies.
+    fn clock(&self) -> Time;
+    /// If anything `has_ended`, what depends on it is closed.
+    fn equip(&mut self, equipment: &[Equipment], has_ended: bool);
     fn has_results(&self) -> bool;
     /// The results stay until `clear`, so that none is lost if they cannot be delivered.
     fn collect(&mut self) -> Result<Results>;

@@ -74,6 +74,7 @@ impl<State: Default> Running<State> {
         emit: &mut impl FnMut(Op::Output),
     ) {
         if elapsed(std::mem::replace(&mut self.last, time), time) > rules.forget_after {
+            operator.advance(&mut self.state, time - 1, emit);
             operator.finish(std::mem::take(&mut self.state), emit);
         }
     }
@@ -165,14 +166,27 @@ impl<State: Stored + Default, Output: Stored, E: Extra> Track<State, Output, E> 
             &context.rules,
             context.outbox,
         );
+        context.operator.advance(&mut running.state, now, &mut emit);
         if running.last <= now && elapsed(running.last, now) >= context.rules.forget_after {
             context.operator.finish(std::mem::take(&mut running.state), &mut emit);
-        } else {
-            context.operator.advance(&mut running.state, now, &mut emit);
         }
         drop(emit);
         if let Some(buffers) = buffers {
             buffers.advanced = buffers.advanced.max(now);
+        }
+    }
+
+    /// Lets the operator close what its equipment no longer allows after `now`. It does that later
+    /// by itself if the track still holds fixes from before.
+    pub fn refresh<Op>(&mut self, now: Time, context: &mut Context<Op>)
+    where
+        Op: Operator<State = State, Output = Output, Extra = E>,
+    {
+        let earliest = self.buffers.as_ref().and_then(|buffers| buffers.held.front());
+        if context.rules.history.is_some() {
+            self.advance(now, context);
+        } else if earliest.is_none_or(|fix| fix.time > now) {
+            self.advance(Time::MIN, context);
         }
     }
 

@@ -18,7 +18,7 @@ use super::{Batch, Live, Pushed, Results, Snapshot, StreamOptions};
 use crate::columns::{Layout, Namer, RowStore, no_columns, to_output};
 use crate::error::{Error, Result};
 use crate::sweep::{Report, Sweep};
-use crate::track::{Operator, Side, Tabulate, Ticks, Time};
+use crate::track::{Equipment, Operator, Side, Tabulate, Ticks, Time};
 
 /// Up to this many tracks, the clock is read after every push.
 const FEW_TRACKS: usize = 1024;
@@ -142,6 +142,15 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
         self.engines.iter_mut().try_for_each(Live::flush)?;
         self.gather()?;
         self.waiting.answer(&self.sweep, Time::MAX)
+    }
+
+    fn clock(&self) -> Time {
+        self.engines[0].clock()
+    }
+
+    fn equip(&mut self, equipment: &[Equipment], _: bool) {
+        self.engines[0].equip(equipment, false);
+        self.sweep.equip(&equipment[equipment.len() - 1..]);
     }
 
     fn has_results(&self) -> bool {

@@ -1,0 +1,248 @@
+"""`Fences`: shapes with ids, which can be added and removed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+
+from tarry import _core
+from tarry.errors import TarryError
+from tarry.fences.ids import FenceIds
+from tarry.fences.placing import Placed, check_system, fit_system
+from tarry.fences.shapes import Shapes, bad_fence
+from tarry.fences.sources import in_system, read_part, read_shapes
+from tarry.inputs.names import plain
+from tarry.inputs.systems import System
+from tarry.options import FOREVER, flag, metres, span
+
+
+class Fences:
+    """Areas to test fixes against, indexed once for any number of calls.
+
+    The boundary is inside, and holes are outside. Shapes that share an id are one fence.
+
+    Args:
+        source: A GeoDataFrame, GeoJSON as an object, text or path, any vector file, a shapely
+            geometry, WKT, a list of those or a dict of them by id, or a frame of points.
+        id_field: The field that names each fence. The default is a dict's keys, the features' ids
+            or the frame's index, else 0, 1, ...
+        radius: Metres, or the field that has them. It makes points circles and lines corridors,
+            and grows polygons.
+        wkid: The EPSG code of the shapes, or "planar". The default is the source's own. Failing
+            that it is 4326 if they can be degrees, else that of the fixes.
+        antimeridian: Whether an edge from beyond 90°E to beyond 90°W goes the short way.
+
+    Example:
+        >>> fences = Fences({"depot": "POINT (10 60)"}, radius=200)
+        >>> fences.add("yard", "POLYGON ((11 60, 12 60, 12 61, 11 60))", radius=0)
+        >>> list(fences)
+        ['depot', 'yard']
+    """
+
+    def __init__(
+        self,
+        source: Any = (),
+        *,
+        id_field: str | None = None,
+        radius: float | str | None = None,
+        wkid: int | str | None = None,
+        antimeridian: bool = True,
+    ) -> None:
+        if source is None:
+            raise TarryError("the fences are None: give shapes, a frame or the path of a file")
+        shapes = read_shapes(source.to_frame() if isinstance(source, Fences) else source)
+        if isinstance(source, Fences):
+            radius = "radius" if radius is None else radius
+        self.crs = check_system(shapes.crs if wkid is None else wkid)
+        self.antimeridian = flag("antimeridian", antimeridian)
+        self.radius = (
+            radius if radius is None or isinstance(radius, str) else metres("radius", radius)
+        )
+        ids = (
+            shapes.ids if id_field is None else shapes.fields[_field(shapes, "id_field", id_field)]
+        )
+        self.ids, numbers = FenceIds.of(ids)
+        # Each has the number of a fence, WKB and a radius. Those that were added have one fence.
+        self.batches: list[pa.RecordBatch | None] = [self._batch(shapes, numbers, self.radius)]
+        self.removed: list[int] = []
+        # The first fences' fields, then a dict for each that was added.
+        firsts = np.unique(numbers, return_index=True)[1]
+        self.fields = (
+            shapes.fields.iloc[firsts] if len(shapes.fields) else shapes.fields.reindex(firsts)
+        )
+        self.added_fields: list[Mapping[Any, Any]] = []
+        self.can_be_degrees = _can_be_degrees(shapes.geometries) if self.crs is None else True
+        self._forget_indexes()
+
+    def _forget_indexes(self) -> None:
+        self.lock = RLock()
+        self._placed: dict[str, Placed] = {}
+        self._allowances: dict[Any, Any] = {}
+
+    def add(self, id: Any, shape: Any, *, radius: float | None = None, **fields: Any) -> None:
+        """Add a fence, in place of any with that id. In a stream it applies from the clock's time.
+
+        Args:
+            id: Its name.
+            shape: Any source. All of it is one fence.
+            radius: In place of the one that the others have.
+            fields: Its fields, such as an allowance for `min_dwell`.
+        """
+        shapes = read_part(shape, id)
+        shapes.geometries = in_system(shapes, None if self.crs == "planar" else self.crs)
+        if len(shapes.fields):
+            fields = {**shapes.fields.iloc[0].to_dict(), **fields}
+        if radius is None and isinstance(field := self.radius, str):
+            radius = next((v for name, v in fields.items() if plain(name) == plain(field)), None)
+        elif radius is None and isinstance(self.radius, float):
+            radius = self.radius
+        shapes.ids = [id] * len(shapes.geometries)
+        with self.lock:
+            numbers = np.full(len(shapes.geometries), self.ids.count, np.uint32)
+            batch = self._batch(shapes, numbers, radius and metres("radius", radius))
+            self.ids.check(id)
+            if id in self:
+                self.remove(id)
+            self.ids.append(id)
+            self.batches.append(batch)
+            self.added_fields.append(fields)
+            self.can_be_degrees &= self.crs is not None or _can_be_degrees(shapes.geometries)
+
+    def remove(self, id: Any) -> None:
+        """Remove a fence. In a stream its visits are closed."""
+        with self.lock:
+            self.removed.append(number := self.ids.remove(id))
+            if (place := number - len(self.fields)) >= 0:
+                self.batches[place + 1] = None
+
+    def to_frame(self) -> geopandas.GeoDataFrame:
+        """Each fence's shapes and their radius, indexed by id."""
+        parts = self.parts()
+        shapes = shapely.from_wkb(parts["wkb"].to_numpy(zero_copy_only=False))
+        index = pd.Index(self.ids.take(parts["fence"]).to_pandas(), name="FENCE_ID")
+        crs = None if self.crs == "planar" else self.crs
+        columns = {"radius": parts["radius"].to_numpy()}
+        return geopandas.GeoDataFrame(columns, index=index, geometry=list(shapes), crs=crs)
+
+    @property
+    def index_bytes(self) -> int:
+        """The memory of the indexes built so far: one for each system that fixes were in."""
+        return sum(placed.core.index_bytes for placed in self._placed.values())
+
+    def __len__(self) -> int:
+        return self.ids.count - len(self.removed)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self.ids.numbers))
+
+    def __contains__(self, id: Any) -> bool:
+        return id in self.ids.numbers
+
+    def __repr__(self) -> str:
+        return f"<tarry.Fences: {len(self):,}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("lock", "_placed", "_allowances")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_indexes()
+
+    # The rest serves the operators.
+
+    def fit(self, system: System, *, needs_metres: bool) -> System:
+        return fit_system(self, system, needs_metres=needs_metres)
+
+    def placed(self, system: System) -> Placed:
+        """The index for fixes in `system`, as the fences are now."""
+        with self.lock:
+            key = f"{system.coordinates} {system.unprojected} {system.crs}"
+            self._placed[key] = (self._placed.get(key) or Placed.empty(self, system)).updated()
+            return self._placed[key]
+
+    def parts(self, first_batch: int = 0, first_removal: int = 0) -> pa.RecordBatch:
+        """The shapes from one batch on, without those of the fences removed from one on."""
+        batches = [batch for batch in self.batches[first_batch:] if batch is not None]
+        parts = batches[0] if len(batches) == 1 else pa.concat_batches([_NO_PARTS, *batches])
+        removed = self.removed[first_removal:]
+        return parts.filter(~np.isin(parts["fence"], removed)) if removed else parts
+
+    def find_field(self, name: Any) -> Any:
+        """The field of that name in any letter case, or None."""
+        names = [*self.fields.columns, *(n for own in self.added_fields for n in own)]
+        return name if name in names else next((n for n in names if plain(n) == plain(name)), None)
+
+    def allowances(self, field: Any) -> Any:
+        """Each fence's span in nanoseconds. One that has none never dwells."""
+        if field not in self._allowances:
+            codes, values = pd.factorize(self.fields.reindex(columns=[field])[field])
+            nanos = np.array([*(_nanos(field, value) for value in values), FOREVER], np.uint64)
+            self._allowances[field] = nanos[codes]
+        known = self._allowances[field]
+        if new := self.added_fields[len(known) - len(self.fields) :]:
+            nanos = np.array([_nanos(field, own.get(field)) for own in new], np.uint64)
+            self._allowances[field] = np.concatenate([known, nanos])
+        return self._allowances[field]
+
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except _core.BadShape as error:
+            raise bad_fence(self.ids.get(error.args[0]), error.args[1]) from None
+
+    def _batch(self, shapes: Shapes, numbers: Any, radius: float | str | None) -> pa.RecordBatch:
+        radii = np.full(len(numbers), 0.0 if isinstance(radius, str) else radius or 0.0)
+        if isinstance(radius, str) and len(numbers):
+            given = shapes.fields[_field(shapes, "radius", radius)]
+            radii = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+            radii = np.where(given.isna(), 0, radii)
+            for row in np.flatnonzero(~((radii >= 0) & (radii < 1e100)))[:1]:
+                fault = f"has the radius {given.iloc[row]!r}: give metres that are not negative"
+                raise bad_fence(self.ids.get(numbers[row]), fault)
+        try:
+            wkb = pa.array(shapely.to_wkb(shapes.geometries), pa.large_binary())
+        except TypeError as error:
+            raise TarryError("the fences' geometry holds something other than shapes") from error
+        batch = pa.record_batch([numbers, wkb, radii], schema=_NO_PARTS.schema)
+        # Shapes that are to be added can be judged as the indexes will judge them.
+        in_degrees = getattr(self.crs, "is_geographic", False) or any(
+            placed.takes_degrees for placed in getattr(self, "_placed", {}).values()
+        )
+        try:
+            (_DEGREES if in_degrees else _PLANE).check(batch)
+        except _core.BadShape as error:
+            number, fault = error.args
+            name = self.ids.get(number) if number < self.ids.count else shapes.ids[0]
+            raise bad_fence(name, fault) from None
+        return batch
+
+
+_NO_PARTS = pa.record_batch(
+    [[], [], []],
+    pa.schema({"fence": pa.uint32(), "wkb": pa.large_binary(), "radius": pa.float64()}),
+)
+_DEGREES = _core.FenceSet(System.degrees(None).coordinates)
+_PLANE = _core.FenceSet(System.plane(None, 1.0).coordinates)
+
+
+def _field(shapes: Shapes, option: str, name: Any) -> Any:
+    names = shapes.fields.columns.tolist()
+    alike = [name] if name in names else [own for own in names if plain(own) == plain(name)]
+    if len(alike) != 1 or names.count(alike[0]) > 1:
+        raise TarryError(f"{option} is {name!r}, but the fences' fields are {names[:40]}: name one")
+    return alike[0]
+
+
+def _can_be_degrees(geometries: Any) -> bool:
+    return not (np.abs(shapely.bounds(geometries)) > np.array([360, 90] * 2) * (1 + 1e-8)).any()
+
+
+def _nanos(field: Any, value: Any) -> int:
+    return FOREVER if pd.isna(value) is True else span(f"the fences' {field!r}", value).nanos

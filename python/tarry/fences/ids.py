@@ -1,0 +1,78 @@
+"""The ids of fences, which the core knows by number. No number is ever used twice."""
+
+from contextlib import suppress
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tarry import _core
+from tarry.errors import TarryError
+from tarry.inputs.values import in_plain_type
+
+
+class FenceIds:
+    def __init__(self, values: pa.Array) -> None:
+        self._values = values
+        self._added: list[Any] = []
+
+    @staticmethod
+    def of(given: Any) -> tuple["FenceIds", Any]:
+        """The distinct ids, and the number of each that was given."""
+        try:
+            numbers, distinct = pd.factorize(pd.Index(given, tupleize_cols=False).to_flat_index())
+        except TypeError as error:
+            raise TarryError(f"a fence's id must be a number or text ({error})") from error
+        for row in np.flatnonzero(numbers < 0)[:1]:
+            raise TarryError(f"fence number {row}, counting from 0, has no id: give it one")
+        return FenceIds(_to_arrow(distinct)), numbers.astype(np.uint32)
+
+    @property
+    def count(self) -> int:
+        return len(self._values) + len(self._added)
+
+    @cached_property
+    def numbers(self) -> dict[Any, int]:
+        """Of the fences that are there now."""
+        return {value: number for number, value in enumerate(self._values.to_pylist())}
+
+    @property
+    def values(self) -> pa.Array:
+        """By number. If the ids are of several types, all are given as text."""
+        if self._added:
+            added, self._added = _to_arrow(self._added), []
+            if added.type == self._values.type or not len(self._values):
+                self._values = pa.concat_arrays([self._values.cast(added.type), added])
+            else:
+                self._values = _to_arrow(self._values.to_pylist() + added.to_pylist())
+        return self._values
+
+    def get(self, number: int) -> Any:
+        return self.values[number].as_py()
+
+    def take(self, numbers: pa.Array) -> pa.Array:
+        return pa.array(_core.gather(self.values, numbers))
+
+    def check(self, fence_id: Any) -> None:
+        if not isinstance(fence_id, str | Integral):
+            raise TarryError(f"a fence's id must be a whole number or text, not {fence_id!r}")
+
+    def append(self, fence_id: Any) -> None:
+        self.numbers[fence_id] = self.count
+        self._added.append(fence_id)
+
+    def remove(self, fence_id: Any) -> int:
+        if fence_id not in self.numbers:
+            raise TarryError(f"there is no fence {fence_id!r}: list(fences) gives their ids")
+        return self.numbers.pop(fence_id)
+
+
+def _to_arrow(values: Any) -> pa.Array:
+    with suppress(pa.ArrowException, OverflowError):
+        array = in_plain_type(pa.array(values if isinstance(values, list) else values.to_numpy()))
+        if len(array) and not pa.types.is_nested(array.type):
+            return array
+    return pa.array(list(map(str, values)), pa.large_string())

@@ -1,0 +1,50 @@
+"""A stream's own view of its fences, in which each change has a time."""
+
+from typing import TYPE_CHECKING, Any
+
+from tarry import _core
+from tarry.plan import Plan
+
+if TYPE_CHECKING:
+    from tarry.fences.placing import Placed
+
+# A removed fence is kept this long past the stream's window, for tracks that lag behind the clock.
+_GRACE_NANOS = 86_400 * 10**9
+
+
+class Equipment:
+    def __init__(self, plan: Plan, placed: "list[Placed | None] | None" = None) -> None:
+        self.plan = plan
+        self.placed = plan.placed() if placed is None else placed
+        self._changeable = any(own is not None for own in self.placed)
+
+    @staticmethod
+    def restored(plan: Plan, saved: list[memoryview | None]) -> "Equipment":
+        from tarry.fences.placing import Placed
+
+        steps = zip(saved, plan.call.steps, strict=True)
+        return Equipment(
+            plan,
+            [
+                None if own is None else Placed.restored(options["fences"], plan.system, bytes(own))
+                for own, (_, options) in steps
+            ],
+        )
+
+    def job(self) -> _core.Job:
+        return self.plan.job(self.placed)
+
+    def update(self, core: _core.Stream) -> None:
+        """Bring in what has changed since the last call. The clock has not moved since."""
+        if not self._changeable or all(own is None or own.is_current for own in self.placed):
+            return
+        spans: Any = (self.plan.call.stream[option] for option in ("lateness", "history"))
+        window = (_GRACE_NANOS + sum(s.nanos for s in spans if s)) // self.plan.job().nanos_per_tick
+        now, before = core.clock(), self._removals()
+        self.placed = [
+            own and own.updated((now, max(now - window, -(2**63)))) for own in self.placed
+        ]
+        core.equip(self.job(), self._removals() > before)
+
+    def _removals(self) -> int:
+        return sum(own.version[1] for own in self.placed if own)

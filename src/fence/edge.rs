@@ -1,0 +1,135 @@
+//! Tests on edges, which are straight in their own coordinates.
+
+use robust::{Coord, orient2d};
+
+use crate::space::{EARTH_RADIUS, Point, Space, sin_cos};
+
+pub type Edge = [Point; 2];
+
+/// Positive if `point` is left of the edge, and zero only if it is exactly on its line.
+#[inline(always)]
+fn side([a, b]: Edge, point: Point) -> f64 {
+    let [a, b, point] = [a, b, point].map(|Point { x, y }| Coord { x, y });
+    orient2d(a, b, point)
+}
+
+/// Whether a ray from `point` towards growing x crosses `line` an odd number of times. None if the
+/// point is on it.
+#[inline(always)]
+pub fn ray_parity(line: &[Point], point: Point) -> Option<bool> {
+    let mut is_odd = false;
+    for (&a, &b) in line.iter().zip(&line[1..]) {
+        if (a.y > point.y) != (b.y > point.y) {
+            let side = side([a, b], point);
+            if side == 0.0 {
+                return None;
+            }
+            is_odd ^= (side > 0.0) == (b.y > point.y);
+        } else if (a.y == point.y) | (b.y == point.y) {
+            let is_along = a.y == b.y && a.x.min(b.x) <= point.x && point.x <= a.x.max(b.x);
+            if is_along || a == point || b == point {
+                return None;
+            }
+        }
+    }
+    Some(is_odd)
+}
+
+/// Whether two edges have a point in common.
+pub fn meet(one: Edge, other: Edge) -> bool {
+    let is_astride = |edge: Edge, [a, b]: Edge| {
+        let (a, b) = (side(edge, a), side(edge, b));
+        a.min(b) <= 0.0 && a.max(b) >= 0.0
+    };
+    Extent::of(&one).meets(Extent::of(&other)) && is_astride(one, other) && is_astride(other, one)
+}
+
+/// The point of the edge that is nearest on a map whose x is scaled by `x_scale`, and the square
+/// of the distance there.
+#[inline(always)]
+pub fn nearest([a, b]: Edge, point: Point, x_scale: f64) -> (Point, f64) {
+    let dot = |u: Point, v: Point| u.x * v.x * x_scale * x_scale + u.y * v.y;
+    let share = if a == b { 0.0 } else { dot(point - a, b - a) / dot(b - a, b - a) };
+    let nearest = if share >= 1.0 { b } else { a + (b - a) * share.max(0.0) };
+    (nearest, dot(point - nearest, point - nearest))
+}
+
+/// Measures from one point.
+pub struct Ruler {
+    space: Space,
+    point: Point,
+    x_scale: f64,
+}
+
+impl Ruler {
+    #[inline(always)]
+    pub fn new(space: Space, point: Point) -> Self {
+        Self {
+            space,
+            point,
+            x_scale: if space == Space::Sphere { sin_cos(point.y).1 } else { 1.0 },
+        }
+    }
+
+    /// On the sphere, the edge's nearest point is found on a flat map around this one, and the
+    /// great circle to it is measured.
+    #[inline(always)]
+    pub fn reaches(&self, edge: Edge, metres: f64) -> bool {
+        let (nearest, square) = nearest(edge, self.point, self.x_scale);
+        let (radius, arc) = (self.space.units(metres), metres / EARTH_RADIUS);
+        // Within the radius, the scale changes by at most the arc.
+        let error = if self.space == Space::Sphere { 4.0 * arc / self.x_scale.abs() } else { 0.0 };
+        if error < 0.5 && (square - radius * radius).abs() > radius * radius * (error + 1e-9) {
+            return square < radius * radius;
+        }
+        self.space.distance(self.point, nearest) <= metres
+    }
+}
+
+/// A box whose sides belong to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub low: Point,
+    pub high: Point,
+}
+
+impl Extent {
+    /// There must be points.
+    #[inline]
+    pub fn of(points: &[Point]) -> Self {
+        let first = Self { low: points[0], high: points[0] };
+        points.iter().fold(first, |all, &point| all.with(Self { low: point, high: point }))
+    }
+
+    #[inline(always)]
+    pub fn with(self, Self { low, high }: Self) -> Self {
+        let least = |a: f64, b: f64| if a < b { a } else { b };
+        let most = |a: f64, b: f64| if a > b { a } else { b };
+        Self {
+            low: Point { x: least(self.low.x, low.x), y: least(self.low.y, low.y) },
+            high: Point { x: most(self.high.x, high.x), y: most(self.high.y, high.y) },
+        }
+    }
+
+    #[inline]
+    pub fn meets(self, Self { low, high }: Self) -> bool {
+        self.low.x <= high.x && low.x <= self.high.x && self.low.y <= high.y && low.y <= self.high.y
+    }
+
+    /// The most that x and y differ between a point in it and any within `metres` of that one.
+    #[inline]
+    pub fn margin(self, space: Space, metres: f64) -> Point {
+        let y = space.units(metres) * (1.0 + 1e-9);
+        if space != Space::Sphere || metres == 0.0 {
+            return Point { x: y, y };
+        }
+        let farthest = (self.high.y.max(-self.low.y) + y).min(90.0);
+        Point { x: (y / sin_cos(farthest).1.abs()).min(360.0), y }
+    }
+
+    #[inline]
+    pub fn grown(self, space: Space, metres: f64) -> Self {
+        let margin = self.margin(space, metres);
+        Self { low: self.low - margin, high: self.high + margin }
+    }
+}

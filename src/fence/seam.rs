@@ -1,0 +1,120 @@
+//! Lays shapes on the sphere flat, for points whose longitudes are from -180 to 180.
+//!
+//! A shape that passes the antimeridian is not cut, which would round new vertices. It is copied a
+//! turn to the east or west, and in each copy the vertices that are on the map keep their numbers.
+
+use std::borrow::Cow;
+
+use super::edge::Extent;
+use crate::space::{Point, Space};
+
+/// The latitude of the edge that closes a ring round a pole. No point is ever near it.
+pub const LID: f64 = 1000.0;
+
+#[derive(Clone, Copy)]
+pub struct Seam {
+    pub space: Space,
+    /// Whether edges may go the short way, across the antimeridian.
+    pub is_crossed: bool,
+}
+
+type Line<'a> = Cow<'a, [Point]>;
+
+/// Each vertex, with how many times the line has crossed eastwards by then.
+struct Wound<'a> {
+    line: &'a [Point],
+    /// Empty if it never crosses.
+    turns: Vec<i32>,
+}
+
+impl Seam {
+    /// The rings of a polygon as sets of rings, each to be read by the even-odd rule.
+    pub fn areas(self, rings: &[Vec<Point>]) -> Vec<Vec<Line<'_>>> {
+        if self.space != Space::Sphere {
+            return vec![rings.iter().map(Cow::from).collect()];
+        }
+        let rings = Vec::from_iter(rings.iter().map(|ring| self.wind(ring)));
+        if rings.iter().all(|ring| ring.turns.is_empty()) {
+            let copy = |shift| rings.iter().map(|ring| ring.shifted(shift)).collect();
+            return rings[0].shifts(0.0).map(copy).collect();
+        }
+        // In one set, a hole meets its outer ring whichever side each begins on.
+        let copies = rings.iter().flat_map(|ring| match ring.net_turns() {
+            0 => ring.shifts(0.0).map(|shift| ring.shifted(shift)).collect(),
+            _ => vec![Cow::from(ring.round_pole())],
+        });
+        vec![copies.collect()]
+    }
+
+    /// The copies of a line that come within `metres` of the map.
+    pub fn lines(self, line: &[Point], metres: f64) -> Vec<Line<'_>> {
+        if self.space != Space::Sphere {
+            return vec![line.into()];
+        }
+        let line = self.wind(line);
+        line.shifts(metres).map(|shift| line.shifted(shift)).collect()
+    }
+
+    fn wind(self, line: &[Point]) -> Wound<'_> {
+        let is_at_seam = |point: Point| (point.x.abs() - 180.0).abs() <= 1e-6;
+        let wind = |along_seam: bool| {
+            let turn = |(a, b): (&Point, &Point)| {
+                let is_wide = a.x.min(b.x) < -90.0 && a.x.max(b.x) > 90.0;
+                let crosses = is_wide && (along_seam || !(is_at_seam(*a) && is_at_seam(*b)));
+                i32::from(crosses) * if a.x > b.x { 1 } else { -1 }
+            };
+            let steps = line.iter().zip(&line[1..]).map(turn);
+            let mut turns = Vec::new();
+            if self.is_crossed && steps.clone().any(|step| step != 0) {
+                turns.push(0);
+                steps.for_each(|step| turns.push(turns[turns.len() - 1] + step));
+            }
+            Wound { line, turns }
+        };
+        // An edge from 180 to -180 spans the world, unless only that would take a ring round a pole.
+        let wound = wind(false);
+        if wound.net_turns() == 0 || line.first() != line.last() {
+            return wound;
+        }
+        Some(wind(true)).filter(|other| other.net_turns() == 0).unwrap_or(wound)
+    }
+}
+
+impl<'a> Wound<'a> {
+    fn net_turns(&self) -> i32 {
+        self.turns.last().copied().unwrap_or(0)
+    }
+
+    fn shifted(&self, shift: i32) -> Line<'a> {
+        if shift == 0 && self.turns.is_empty() {
+            return self.line.into();
+        }
+        let turns = self.turns.iter().chain(std::iter::repeat(&0));
+        let moved = |(point, turns): (&Point, &i32)| Point {
+            x: point.x + 360.0 * f64::from(turns + shift),
+            y: point.y,
+        };
+        self.line.iter().zip(turns).map(moved).collect()
+    }
+
+    /// The turns to add so that some of it comes within `metres` of the map.
+    fn shifts(&self, metres: f64) -> std::ops::RangeInclusive<i32> {
+        let Extent { low, high } = Extent::of(&self.shifted(0)).grown(Space::Sphere, metres);
+        // No fence winds further than this, and a mistaken one must not fill the memory.
+        let limited = |turns: f64| turns.clamp(-3.0, 3.0) as i32;
+        limited(((-180.0 - high.x) / 360.0).ceil())..=limited(((180.0 - low.x) / 360.0).floor())
+    }
+
+    /// Copies end to end until they span the map, closed beyond the nearer pole.
+    fn round_pole(&self) -> Vec<Point> {
+        let (line, step, shifts) = (self.shifted(0), self.net_turns(), self.shifts(0.0));
+        let area: f64 = line.windows(2).map(|e| (e[1].x - e[0].x) * (e[0].y + e[1].y)).sum();
+        let lid = LID.copysign(area * f64::from(step));
+        let laps = shifts.start().abs().max(shifts.end().abs()) + 1;
+        let mut ring = Vec::new();
+        (-laps..=laps).for_each(|lap| ring.extend(self.shifted(lap * step).iter()));
+        let (first, last) = (ring[0], ring[ring.len() - 1]);
+        ring.extend([Point { y: lid, ..last }, Point { y: lid, ..first }, first]);
+        ring
+    }
+}

@@ -1,0 +1,223 @@
+//! Numbered fences, each with the time in which it applies.
+//!
+//! A change makes a new set that shares most with the old. New fences go into a layer of their own,
+//! and small layers merge, so each fence is indexed only a few times however many are added.
+
+use std::sync::Arc;
+
+use super::Hits;
+use super::edge::Extent;
+use super::index::{SEVERAL, Word};
+use super::layer::Layer;
+use super::shape::Pieces;
+use crate::error::{Error, Result};
+use crate::space::{Point, Space, wrap};
+use crate::track::{Span, Time};
+
+/// A layer merges into the one before unless that is this many times larger.
+const GROWTH: usize = 8;
+
+/// A fence applies to fixes after the first time, up to the second.
+type Life = (Time, Time);
+
+const ALWAYS: Life = (Time::MIN, Time::MAX);
+
+#[derive(Clone)]
+pub struct FenceSet {
+    space: Space,
+    layers: Vec<Arc<Layer>>,
+    /// By number. Those past its end always apply.
+    lives: Arc<Vec<Life>>,
+    /// How many fences were removed since the last merge of all layers.
+    removed: usize,
+    /// By number, each fence's own `min_dwell`.
+    pub allowances: Arc<Vec<Span>>,
+}
+
+pub struct Change {
+    pub added: Pieces,
+    pub removed: Vec<u32>,
+    /// It applies to fixes after this time.
+    pub after: Time,
+    /// No fix this early will come, so fences that ended by then can go.
+    pub past: Time,
+}
+
+impl FenceSet {
+    pub fn new(space: Space) -> Self {
+        let (layers, lives, allowances) = Default::default();
+        Self { space, layers, lives, removed: 0, allowances }
+    }
+
+    pub fn changed(&self, Change { mut added, removed, after, past }: Change) -> Self {
+        let mut set = Self { removed: self.removed + removed.len(), ..self.clone() };
+        if after > Time::MIN {
+            added.pieces.iter().for_each(|piece| set.life_mut(piece.fence).0 = after);
+        }
+        removed.iter().for_each(|&fence| set.life_mut(fence).1 = after);
+
+        let pieces: usize = set.layers.iter().map(|layer| layer.pieces.pieces.len()).sum();
+        let merges_all = set.removed > pieces / 2;
+        set.removed = if merges_all { 0 } else { set.removed };
+        while let Some(layer) = set.layers.pop_if(|layer| {
+            merges_all || layer.pieces.vertices.len() < GROWTH * added.vertices.len()
+        }) {
+            added.extend(&layer.pieces, |fence| set.life(fence).1 > past);
+        }
+        if !added.pieces.is_empty() {
+            set.layers.push(Arc::new(Layer::new(added, set.space)));
+        }
+        set
+    }
+
+    fn life_mut(&mut self, fence: u32) -> &mut Life {
+        let lives = Arc::make_mut(&mut self.lives);
+        lives.resize(lives.len().max(fence as usize + 1), ALWAYS);
+        &mut lives[fence as usize]
+    }
+
+    #[inline(always)]
+    fn life(&self, fence: u32) -> Life {
+        self.lives.get(fence as usize).copied().unwrap_or(ALWAYS)
+    }
+
+    /// The last time at which a fence applies.
+    #[inline(always)]
+    pub fn end(&self, fence: u32) -> Time {
+        self.life(fence).1
+    }
+
+    #[inline(always)]
+    pub fn applies(&self, fence: u32, time: Time) -> bool {
+        let (after, until) = self.life(fence);
+        after < time && time <= until
+    }
+
+    #[inline(always)]
+    fn on_map(&self, point: Point) -> Point {
+        Point { x: if self.space == Space::Sphere { wrap(point.x) } else { point.x }, ..point }
+    }
+
+    /// The fences that hold a point, in the order of their numbers.
+    #[inline(always)]
+    pub fn holding(&self, point: Point, time: Time) -> Hits {
+        let (point, mut hits) = (self.on_map(point), Hits::new());
+        for layer in &self.layers {
+            self.gather(layer, layer.index.word(point), point, time, &mut hits);
+        }
+        tidy(&mut hits);
+        hits
+    }
+
+    #[inline(always)]
+    fn gather(&self, layer: &Layer, word: Word, point: Point, time: Time, hits: &mut Hits) {
+        layer.index.visit(&layer.pieces, word, point, |fence| {
+            if self.applies(fence, time) {
+                hits.push(fence);
+            }
+            true
+        });
+    }
+
+    /// `holding` for a block of points that have no time. Each gets the number of its one fence
+    /// plus one, or zero for none. `several` is told of the others, in order. With `any`, one fence
+    /// stands for all.
+    #[inline(always)]
+    pub fn locate<const N: usize>(
+        &self,
+        [xs, ys]: [&[f64; N]; 2],
+        any: bool,
+        found: &mut [u32; N],
+        mut several: impl FnMut(usize, &[u32]),
+    ) {
+        let xs = &xs.map(|x| self.on_map(Point { x, y: 0.0 }).x);
+        let (Some((first, rest)), mut hits) = (self.layers.split_first(), Hits::new()) else {
+            return found.fill(0);
+        };
+        first.index.words([xs, ys], found);
+        // Zero sends every point the long way.
+        let settled = if rest.is_empty() && self.lives.is_empty() { SEVERAL } else { 0 };
+        let (mut open, mut count) = ([0u16; N], 0);
+        for (at, &word) in found.iter().enumerate() {
+            open[count % N] = at as u16;
+            count += usize::from(word >= settled);
+        }
+        for at in open[..count].iter().map(|&at| usize::from(at) % N) {
+            let point = Point { x: xs[at], y: ys[at] };
+            let words = rest.iter().map(|layer| (layer, layer.index.word(point)));
+            hits.clear();
+            for (layer, word) in [(first, found[at])].into_iter().chain(words) {
+                layer.index.visit(&layer.pieces, word, point, |fence| {
+                    hits.extend(self.applies(fence, 0).then_some(fence));
+                    !any || hits.is_empty()
+                });
+            }
+            tidy(&mut hits);
+            found[at] = hits.first().map_or(0, |fence| fence + 1);
+            if hits.len() > 1 && !any {
+                several(at, &hits);
+            }
+        }
+    }
+
+    /// Whether a point outside `fence` is within `metres` of it.
+    pub fn is_near(&self, fence: u32, point: Point, metres: f64) -> bool {
+        let point = self.on_map(point);
+        self.shifts(Extent::of(&[point]).grown(self.space, metres)).any(|shift| {
+            self.layers.iter().any(|layer| layer.is_near(fence, point + shift, metres))
+        })
+    }
+
+    /// The fences that the shorter line between two points touches, in order.
+    pub fn touched(&self, from: Point, to: Point, time: Time) -> Hits {
+        let (from, mut to, mut hits) = (self.on_map(from), self.on_map(to), Hits::new());
+        if self.space == Space::Sphere && (to.x - from.x).abs() > 180.0 {
+            to.x += 360f64.copysign(from.x);
+        }
+        for shift in self.shifts(Extent::of(&[from, to])) {
+            let touched =
+                self.layers.iter().flat_map(|own| own.touched([from + shift, to + shift]));
+            hits.extend(touched.filter(|&fence| self.applies(fence, time)));
+        }
+        tidy(&mut hits);
+        hits
+    }
+
+    /// The ways to move a box by whole turns so that it meets the map.
+    fn shifts(&self, Extent { low, high }: Extent) -> impl Iterator<Item = Point> {
+        let is_round = self.space == Space::Sphere;
+        let turns = [
+            (0.0, true),
+            (360.0, is_round && low.x < -180.0),
+            (-360.0, is_round && high.x > 180.0),
+        ];
+        turns.into_iter().filter(|&(_, meets)| meets).map(|(x, _)| Point { x, y: 0.0 })
+    }
+
+    /// The memory of its cell indexes.
+    pub fn index_bytes(&self) -> usize {
+        self.layers.iter().map(|layer| layer.index.bytes()).sum()
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut all = Pieces::default();
+        self.layers.iter().for_each(|layer| all.extend(&layer.pieces, |_| true));
+        postcard::to_stdvec(&(all, &self.lives)).expect("pieces are plain data")
+    }
+
+    pub fn from_bytes(space: Space, bytes: &[u8]) -> Result<Self> {
+        let (added, lives) = postcard::from_bytes(bytes)
+            .map_err(|_| Error::Input("the snapshot's fences are damaged".into()))?;
+        let change = Change { added, removed: Vec::new(), after: Time::MIN, past: Time::MIN };
+        Ok(Self { lives, ..Self::new(space) }.changed(change))
+    }
+}
+
+/// A fence of several pieces can be found more than once.
+#[inline(always)]
+fn tidy(hits: &mut Hits) {
+    if hits.len() > 1 {
+        hits.sort_unstable();
+        hits.dedup();
+    }
+}

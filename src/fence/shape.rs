@@ -1,0 +1,186 @@
+//! Geometry as pieces, of which a fence is the union.
+
+use std::ops::Range;
+
+use geo_traits::{
+    CoordTrait, GeometryCollectionTrait, GeometryTrait, GeometryType, LineStringTrait,
+    MultiLineStringTrait, MultiPointTrait, MultiPolygonTrait, PointTrait, PolygonTrait,
+};
+use serde::{Deserialize, Serialize};
+
+use super::seam::Seam;
+use crate::space::{Point, Space, mercator};
+
+/// What is within `radius` metres of its lines, or with no radius, inside an odd number of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Piece {
+    pub fence: u32,
+    pub radius: Option<f64>,
+    pub lines: Range<usize>,
+}
+
+/// Every line has at least two vertices, though they may be equal.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Pieces {
+    pub pieces: Vec<Piece>,
+    pub lines: Vec<Range<usize>>,
+    pub vertices: Vec<Point>,
+}
+
+impl Pieces {
+    pub fn add<'a>(
+        &mut self,
+        fence: u32,
+        radius: Option<f64>,
+        lines: impl IntoIterator<Item = &'a [Point]>,
+    ) {
+        let first = self.lines.len();
+        for line in lines {
+            self.lines.push(self.vertices.len()..self.vertices.len() + line.len());
+            self.vertices.extend(line);
+        }
+        self.pieces.push(Piece { fence, radius, lines: first..self.lines.len() });
+    }
+
+    pub fn extend(&mut self, other: &Pieces, keep: impl Fn(u32) -> bool) {
+        for piece in other.pieces.iter().filter(|piece| keep(piece.fence)) {
+            let lines = other.lines[piece.lines.clone()].iter();
+            self.add(piece.fence, piece.radius, lines.map(|line| &other.vertices[line.clone()]));
+        }
+    }
+}
+
+/// Why a shape is no fence.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Fault {
+    #[error("is empty: give it a shape, or leave it out")]
+    Empty,
+    #[error("has a ring of fewer than three distinct points: correct it, or leave it out")]
+    TooFewPoints,
+    #[error("has a coordinate that is not a finite number: correct it, or leave it out")]
+    NotFinite,
+    #[error("is a point or a line, and so holds nothing: set radius to more than zero")]
+    NoRadius,
+    #[error("has coordinates that cannot be degrees: give Fences their wkid, or swap x and y")]
+    NotDegrees,
+    #[error("is of a kind that has no straight edges: make it a polygon, a line or a point")]
+    Unreadable,
+}
+
+/// Reads shapes into pieces.
+pub struct Shapes {
+    pub pieces: Pieces,
+    space: Space,
+    /// Whether they come in Web Mercator, to be turned to degrees just as fixes are.
+    is_mercator: bool,
+    antimeridian: bool,
+}
+
+impl Shapes {
+    pub fn new(space: Space, is_mercator: bool, antimeridian: bool) -> Self {
+        Self { pieces: Pieces::default(), space, is_mercator, antimeridian }
+    }
+
+    pub fn add(&mut self, fence: u32, wkb: &[u8], radius: f64) -> Result<(), Fault> {
+        let shape = wkb::reader::read_wkb(wkb).map_err(|_| Fault::Unreadable)?;
+        let before = self.pieces.pieces.len();
+        self.add_geometry(fence, &shape, radius)?;
+        if self.pieces.pieces.len() > before { Ok(()) } else { Err(Fault::Empty) }
+    }
+
+    fn add_geometry(
+        &mut self,
+        fence: u32,
+        shape: &impl GeometryTrait<T = f64>,
+        radius: f64,
+    ) -> Result<(), Fault> {
+        match shape.as_type() {
+            GeometryType::Point(point) => self.add_line(fence, point.coord().into_iter(), radius),
+            GeometryType::LineString(line) => self.add_line(fence, line.coords(), radius),
+            GeometryType::Polygon(polygon) => self.add_polygon(fence, polygon, radius),
+            GeometryType::MultiPoint(all) => all
+                .points()
+                .try_for_each(|point| self.add_line(fence, point.coord().into_iter(), radius)),
+            GeometryType::MultiLineString(all) => {
+                all.line_strings().try_for_each(|line| self.add_line(fence, line.coords(), radius))
+            }
+            GeometryType::MultiPolygon(all) => {
+                all.polygons().try_for_each(|polygon| self.add_polygon(fence, &polygon, radius))
+            }
+            GeometryType::GeometryCollection(all) => {
+                all.geometries().try_for_each(|part| self.add_geometry(fence, &part, radius))
+            }
+            _ => Err(Fault::Unreadable),
+        }
+    }
+
+    fn add_line(
+        &mut self,
+        fence: u32,
+        coords: impl Iterator<Item = impl CoordTrait<T = f64>>,
+        radius: f64,
+    ) -> Result<(), Fault> {
+        let mut line = self.read(coords)?;
+        match line[..] {
+            [] => return Ok(()),
+            _ if radius == 0.0 => return Err(Fault::NoRadius),
+            [only] => line.push(only),
+            _ => {}
+        }
+        self.add_near(fence, &[line], radius);
+        Ok(())
+    }
+
+    fn add_polygon(
+        &mut self,
+        fence: u32,
+        polygon: &impl PolygonTrait<T = f64>,
+        radius: f64,
+    ) -> Result<(), Fault> {
+        let rings = polygon.exterior().into_iter().chain(polygon.interiors());
+        let mut rings =
+            rings.map(|ring| self.read(ring.coords())).collect::<Result<Vec<_>, _>>()?;
+        rings.retain(|ring| !ring.is_empty());
+        let Some(outer) = rings.first() else { return Ok(()) };
+        let second = outer.iter().find(|&&point| point != outer[0]);
+        if !outer.iter().any(|point| *point != outer[0] && Some(point) != second) {
+            return Err(Fault::TooFewPoints);
+        }
+        for area in self.seam().areas(&rings) {
+            self.pieces.add(fence, None, area.iter().map(|ring| &ring[..]));
+        }
+        if radius > 0.0 {
+            self.add_near(fence, &rings, radius);
+        }
+        Ok(())
+    }
+
+    fn add_near(&mut self, fence: u32, lines: &[Vec<Point>], radius: f64) {
+        let copies = Vec::from_iter(lines.iter().flat_map(|line| self.seam().lines(line, radius)));
+        self.pieces.add(fence, Some(radius), copies.iter().map(|line| &line[..]));
+    }
+
+    fn seam(&self) -> Seam {
+        Seam { space: self.space, is_crossed: self.antimeridian && !self.is_mercator }
+    }
+
+    fn read(
+        &self,
+        coords: impl Iterator<Item = impl CoordTrait<T = f64>>,
+    ) -> Result<Vec<Point>, Fault> {
+        let mut points = Vec::from_iter(coords.map(|coord| Point { x: coord.x(), y: coord.y() }));
+        let all_within = |points: &[Point], limits: Point| {
+            let fits = |point: &Point| (point.x.abs() <= limits.x) & (point.y.abs() <= limits.y);
+            points.iter().fold(true, |all, point| all & fits(point))
+        };
+        if !all_within(&points, Space::Plane { metres_per_unit: 1.0 }.limits()) {
+            return Err(Fault::NotFinite);
+        }
+        if self.is_mercator {
+            points.iter_mut().for_each(|point| *point = mercator::to_degrees(*point));
+        }
+        // Real files pass the ends of the world by a rounding error.
+        let limits = self.space.limits() * (1.0 + 1e-8);
+        if all_within(&points, limits) { Ok(points) } else { Err(Fault::NotDegrees) }
+    }
+}

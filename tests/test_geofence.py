@@ -1,0 +1,170 @@
+import pandas as pd
+import pyarrow as pa
+import pytest
+import shapely
+import tarry
+from laws import tally
+from reference.fences import events as reference
+from tracks import track, wanderers
+
+F, G = shapely.box(0, 0, 100, 100), shapely.box(200, 0, 300, 100)
+JITTER = [(0, 50), (40, 50), (50, 104), (60, 97), (70, 103), (80, 96), (200, 300), (240, 400)]
+
+
+def along(*fixes):
+    return track(*[(t, x, 50) for t, x in fixes])
+
+
+def told(events):
+    rows = events if isinstance(events, list) else events.to_dict("records")
+    return [(row["FENCE_TIME"], row["FENCE_EVENT"], row["FENCE_ID"]) for row in rows]
+
+
+def events(fixes, fences=None, **options):
+    return told(tarry.geofence(along(*fixes), fences or {"F": F}, wkid="planar", **options))
+
+
+def at(t, x, uid=1):
+    return [{"uid": uid, "t": t, "x": x, "y": 50}]
+
+
+def test_jitter_on_a_border():
+    assert len(events(JITTER)) == 6
+    steady = [(0, "enter", "F"), (200, "exit", "F")]
+    assert events(JITTER, margin=10) == events(JITTER, confirm=30) == steady
+    assert events([(0, -50), (5, 50), (10, 150)], confirm=30) == []
+
+
+def test_crossing_and_the_order_at_one_fix():
+    assert events([(0, -100), (30, 190)], crossings=True) == [(30, "cross", "F")]
+    assert events([(0, -100), (30, 190)], crossings=True, max_gap=29) == []
+    assert events([(0, 50), (10, 250)], {"G": G, "F": F})[1:] == [
+        (10, "exit", "F"),
+        (10, "enter", "G"),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_dwell": 100},
+        {"margin": 40, "min_dwell": 0, "crossings": True},
+        {"confirm": 100, "min_dwell": 60, "max_gap": 200},
+        {"confirm": 30, "margin": 25, "crossings": True, "max_gap": 500},
+    ],
+    ids=str,
+)
+def test_events_and_visits_agree_with_the_reference(seed, options):
+    df = wanderers(seed, 400, 1, planar=True)
+    spots = shapely.points(df[["x", "y"]].to_numpy()[::50])
+    shapes = [
+        *shapely.buffer(spots[::2], 130, quad_segs=2),
+        *shapely.envelope(shapely.buffer(spots, 60)),
+    ]
+    expected = reference(list(df[["t", "x", "y"]].itertuples(index=False)), shapes, **options)
+    found = tarry.geofence(df, shapes, wkid="planar", **options)
+    columns = found[["FENCE_TIME", "FENCE_ID", "FENCE_EVENT", "FENCE_DURATION"]]
+    assert sorted(columns.itertuples(index=False, name=None)) == sorted(expected) != []
+    assert found.FENCE_TIME.is_monotonic_increasing
+
+    rule = {name: options[name] for name in options.keys() & {"margin", "confirm", "max_gap"}}
+    visits = tarry.fence_visits(df, shapes, wkid="planar", **rule)
+    starts = sorted((t, fence) for t, fence, kind, _ in expected if kind == "enter")
+    assert list(zip(visits.VISIT_START_TIME, visits.FENCE_ID, strict=True)) == starts
+    assert visits.VISIT_ENDED.sum() == sum(kind == "exit" for _, _, kind, _ in expected)
+
+
+def test_a_visit_counts_only_its_fixes_inside():
+    (visit,) = tarry.fence_visits(along(*JITTER), F, margin=10, wkid="planar").itertuples(
+        index=False
+    )
+    assert tuple(visit) == (0, 0, 80, 80, 4, True)
+
+
+def test_each_fence_has_its_own_allowance():
+    halts = pd.DataFrame({"x": [0, 1000, 2000], "y": 50, "Allowed": ["1min", "2min", None]})
+    fixes = [(x + t, x) for x in (0, 1000, 2000) for t in (0, 60, 120)]
+    found = events(fixes, tarry.Fences(halts, radius=100), min_dwell="allowed")
+    assert [event for event in found if event[1] == "dwell"] == [
+        (60, "dwell", 0),
+        (1120, "dwell", 1),
+    ]
+    with pytest.raises(tarry.TarryError, match=r"fields: .*'Allowed'"):
+        events(fixes, tarry.Fences(halts, radius=100), min_dwell="limit")
+
+
+def test_margins_and_crossings_reach_over_the_antimeridian():
+    fence = shapely.box(179.9, 0, 179.9999, 1)
+    fixes = pd.DataFrame({"t": range(4), "x": [179.95, -179.9999, -179.9, 179.8], "y": 0.5})
+    found = tarry.geofence(fixes, fence, margin=30, crossings=True)
+    assert told(found) == [(0, "enter", 0), (2, "exit", 0), (3, "cross", 0)]
+
+
+@pytest.mark.parametrize("settings", [{"lateness": 60}, {"history": 60}, {}], ids=str)
+@pytest.mark.filterwarnings("ignore::tarry.LateRowsWarning")
+def test_fixes_out_of_order(settings):
+    live = tarry.Stream(tarry.geofence, fences=F, wkid="planar", **settings)
+    results = [live.push(at(*fix)) for fix in [(0, -50), (30, 150), (20, 60), (10, 40)]]
+    found = told([dict(row) for row in tally([*results, live.flush()])])
+    assert sorted(found) == ([(10, "enter", 0), (30, "exit", 0)] if settings else [])
+    assert len(live.late()) == (0 if settings else 2)
+
+
+@pytest.mark.parametrize("settings", [{"max_gap": 100}, {"forget_after": 100}], ids=str)
+def test_silence_exits_once_time_shows_it(settings):
+    live = tarry.Stream(tarry.geofence, fences=F, wkid="planar", **settings)
+    live.push(at(0, 50) + at(10, 50) + at(10, 50, uid=2))
+    assert live.advance(109) == []
+    assert told(live.push(at(111, 50))) == [(10, "exit", 0), (111, "enter", 0)]
+    assert [(row["uid"], row["FENCE_EVENT"]) for row in live.advance(120)] == [(2, "exit")]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_fences_change_in_a_running_stream(restarts):
+    live = tarry.Stream(tarry.geofence, fences={"F": F}, min_dwell=500, wkid="planar")
+    assert told(live.push(at(0, 50) + at(0, 250, uid=2))) == [(0, "enter", "F")]
+    live.fences.add("G", G)
+    live = tarry.Stream.from_bytes(live.to_bytes()) if restarts else live
+    assert told(live.push(at(10, 50) + at(10, 250, uid=2))) == [(10, "enter", "G")]
+    live.fences.remove("F")
+    live = tarry.Stream.from_bytes(live.to_bytes()) if restarts else live
+    assert told(live.push([])) == [(10, "exit", "F")]
+    assert live.push(at(10, 50) + at(20, 50)) == []
+    assert list(live.fences) == ["G"]
+
+
+def test_a_backlog_meets_the_fences_of_its_time():
+    fences = tarry.Fences({"F": F})
+    live = tarry.Stream(tarry.geofence, fences=fences, wkid="planar", history="1h")
+    results = [live.push(at(0, -50) + at(100, -50))]
+    fences.remove("F")
+    fences.add("G", G)
+    results.append(live.push(at(200, -50)))
+    live = tarry.Stream.from_bytes(live.to_bytes())
+    results += [live.push(at(10, 250) + at(20, 50) + at(110, 50) + at(120, 250)), live.flush()]
+    assert sorted(told([dict(row) for row in tally(results)])) == [
+        *[(20, "enter", "F"), (100, "exit", "F"), (120, "enter", "G"), (200, "exit", "G")]
+    ]
+
+
+def test_an_added_fence_brings_its_allowance_through_a_snapshot():
+    fences = tarry.Fences(pd.DataFrame({"x": [0], "y": 50, "allowed": [600]}), radius=10)
+    live = tarry.Stream(tarry.geofence, fences=fences, min_dwell="allowed", wkid="planar")
+    live.push(at(0, 900))
+    fences.add("depot", "POINT (500 50)", allowed="1min")
+    live = tarry.Stream.from_bytes(live.to_bytes())
+    assert told(live.push(at(10, 505) + at(70, 505))) == [
+        (10, "enter", "depot"),
+        (70, "dwell", "depot"),
+    ]
+    live.fences.remove(0)
+
+
+def test_points_need_no_id_or_time_in_a_stream():
+    live = tarry.Stream(tarry.fence_join, fences={"F": F}, wkid="planar")
+    points = pa.table({"x": [50, 250], "y": [50, 50]})
+    assert live.push(points)["FENCE_ID"].to_pylist() == ["F"]
+    live.fences.add("G", G)
+    assert tarry.Stream.from_bytes(live.to_bytes()).push(points)["x"].to_pylist() == [50, 250]
+    assert live.flush().column_names == ["x", "y", "FENCE_ID"]
