@@ -15,6 +15,8 @@ import shapely
 import tarry
 from pyproj import Geod, Transformer
 
+# Tests on real files run if this names the folder that holds them.
+DATA = Path(os.environ.get("TARRY_DATA", "no data"))
 SQUARE = shapely.box(0, 0, 2, 2)
 SPHERE = Geod(a=6_371_008.8, f=0)
 
@@ -36,15 +38,12 @@ def assert_as_geos(shapes, points, wkid):
     assert len(rows) > 0
 
 
-def testing_points(shapes, count):
+def hard_points(shapes, count):
     """Vertices, the middles of edges, their nearest neighbours among floats, and random points."""
     vertices, random = shapely.get_coordinates(shapes), np.random.default_rng(0)
     rims = np.concatenate([vertices, (vertices[1:] + vertices[:-1]) / 2])
     anywhere = random.uniform(vertices.min(0), vertices.max(0), (count, 2))
     return np.concatenate([rims, np.nextafter(rims, 0), anywhere])
-
-
-testing_points.__test__ = False
 
 
 @pytest.mark.parametrize("wkid", [4326, 3857, 2263, "planar"])
@@ -55,16 +54,16 @@ def test_tangled_shapes_of_all_sizes_equal_geos(seed, wkid):
         steps = random.integers(-8, 9, (random.choice([4, 30, 200]), 2))
         shapes.append(shapely.Polygon(random.integers(3, size=2) + steps * size / 8))
     shapes.append(shapely.box(-9, -9, 9, 9) - SQUARE)
-    assert_as_geos(shapes, testing_points(shapes, 40_000), wkid)
+    assert_as_geos(shapes, hard_points(shapes, 40_000), wkid)
 
 
-FILES = [*Path(os.environ.get("TARRY_DATA", "no data"), "fences").glob("*.[zg][ie][po]*")]
+FILES = [*DATA.glob("fences/*.zip"), *DATA.glob("fences/*.geojson")]
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_real_polygon_files_equal_geos(path):
     df = geopandas.read_file(path)
-    points = testing_points(df.geometry, 200_000)
+    points = hard_points(df.geometry, 200_000)
     # There, two longitudes are one meridian, which GEOS does not know.
     points = points[(np.abs(points[:, 0]) < 180) | df.crs.is_projected]
     assert_as_geos(df.geometry.to_numpy(), points, df.crs)
@@ -265,3 +264,34 @@ def test_systems_that_cannot_meet_are_refused():
         within(tarry.Fences(SQUARE, wkid=4326), (1, 1), wkid="planar")
     with pytest.raises(tarry.TarryError, match="fence 0 has coordinates that cannot be degrees"):
         within(shapely.box(0, 0, 5000, 5000), (1, 1))
+
+
+CUT = [
+    path
+    for path in DATA.glob("fences/antimeridian/output/flat/*.json")
+    if "line" not in path.stem and (path.parents[2] / "input" / path.name).exists()
+]
+
+
+@pytest.mark.parametrize("cut", CUT, ids=lambda path: path.stem)
+def test_real_shapes_across_the_antimeridian_equal_their_cut_forms(cut):
+    """One cut form takes winding to mean the rest of the world, and one has lost a hole."""
+    given = cut.parents[2] / "input" / cut.name
+    shape, random = shapely.from_geojson(cut.read_text()), np.random.default_rng(0)
+    boxes = [*shapely.bounds(shapely.get_parts(shape)), (-180, -90, 180, 90)]
+    points = np.concatenate([random.uniform(box[:2], box[2:], (5000, 2)) for box in boxes])
+    if cut.stem == "issues-171":
+        shape -= shapely.union_all(
+            [*map(shapely.Polygon, shapely.from_geojson(given.read_text()).interiors)]
+        )
+    expected = shapely.intersects_xy(shape, points)
+    found = np.array(within(given, *points))
+    assert (found == expected).all() or (cut.stem == "both-poles" and (found != expected).all())
+
+
+@pytest.mark.parametrize("day", [*DATA.glob("tracks/austin_buses/2015-09-06.csv")], ids=str)
+def test_real_buses_in_neighbourhoods(day):
+    buses, areas = tarry.read(day), tarry.Fences(DATA / "fences/austin_neighborhoods.geojson")
+    assert len(tarry.fence_join(buses, areas)) == 44_053
+    counts = tarry.geofence(buses, areas, min_dwell=600).FENCE_EVENT.value_counts().to_dict()
+    assert counts == {"enter": 13_270, "exit": 13_173, "dwell": 1_235}

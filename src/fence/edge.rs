@@ -1,5 +1,7 @@
 //! Tests on edges, which are straight in their own coordinates.
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 use robust::{Coord, orient2d};
 
 use crate::space::{EARTH_RADIUS, Point, Space, sin_cos};
@@ -13,9 +15,38 @@ fn side([a, b]: Edge, point: Point) -> f64 {
     orient2d(a, b, point)
 }
 
+/// How many vertices `likely_parity` may read past the end of a line.
+pub const PADDING: usize = 8;
+
+/// `ray_parity` for the first `edges` of `vertices` in plain floats, eight at a time, and whether
+/// rounding may have changed it. That is so only on or very near the line.
+#[inline(always)]
+pub fn likely_parity<S: Simd>(
+    simd: S,
+    vertices: &[Point],
+    edges: usize,
+    point: Point,
+) -> (bool, bool) {
+    let (mut crossed, mut unsure) = (0, 0);
+    for first in (0..edges).step_by(8) {
+        let numbers = bytemuck::cast_slice::<_, f64>(&vertices[first..first + 9]);
+        let ends = |at: usize| {
+            let [low, high] = [at, at + 8].map(|at| f64x8::from_slice(simd, &numbers[at..at + 8]));
+            (low.unzip_low(high) - point.x, low.unzip_high(high) - point.y)
+        };
+        let ((ax, ay), (bx, by)) = (ends(0), ends(2));
+        let (left, right, rises) = (ax * by, ay * bx, by.simd_gt(0.0));
+        let is_on_line = (left - right).abs().simd_le((left + right).abs() * 1e-15);
+        let own = !(u64::MAX << (edges - first).min(8));
+        crossed ^= ((ay.simd_gt(0.0) ^ rises) & !(left.simd_gt(right) ^ rises)).to_bitmask() & own;
+        unsure |= is_on_line.to_bitmask() & own;
+    }
+    (crossed.count_ones() % 2 == 1, unsure != 0)
+}
+
 /// Whether a ray from `point` towards growing x crosses `line` an odd number of times. None if the
 /// point is on it.
-#[inline(always)]
+#[cold]
 pub fn ray_parity(line: &[Point], point: Point) -> Option<bool> {
     let mut is_odd = false;
     for (&a, &b) in line.iter().zip(&line[1..]) {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::visits::{Happening, Moment, Note, Visit, VisitRule, Visiting, Visitor};
 use crate::track::{
-    Column, Equipment, Fix, Operator, Stored, Table, Tabulate, Ticks, Time, Units, each, elapsed,
-    equip,
+    Column, Equipment, Fix, FixSlice, Operator, Stored, Table, Tabulate, Ticks, Time, Units, each,
+    elapsed, equip,
 };
 
 pub type Geofence = Watch<Event>;
@@ -110,6 +110,8 @@ impl<Record: FenceRecord> Operator for Watch<Record> {
     type State = Visitor;
     type Output = Record;
 
+    const PREFERS_WHOLE_TRACKS: bool = true;
+
     fn equip(&mut self, equipment: &[Equipment]) {
         equip(&mut self.visiting.fences, equipment);
     }
@@ -121,6 +123,10 @@ impl<Record: FenceRecord> Operator for Watch<Record> {
     #[inline(always)]
     fn push(&self, visitor: &mut Visitor, fix: Fix, emit: &mut impl FnMut(Record)) {
         self.visiting.push(visitor, fix, &mut noting(emit));
+    }
+
+    fn push_all(&self, visitor: &mut Visitor, fixes: FixSlice, emit: &mut impl FnMut(Record)) {
+        self.visiting.push_all(visitor, fixes, &mut noting(emit));
     }
 
     fn advance(&self, visitor: &mut Visitor, now: Time, emit: &mut impl FnMut(Record)) {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
-use super::edge::{Edge, Extent, Ruler, meet};
+use super::edge::{Edge, Extent, PADDING, Ruler, meet};
 use super::index::Index;
 use super::seam::LID;
 use super::shape::Pieces;
@@ -26,7 +26,8 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub fn new(pieces: Pieces, space: Space) -> Self {
+    pub fn new(mut pieces: Pieces, space: Space) -> Self {
+        pieces.vertices.extend([Point::default(); PADDING]);
         Self { index: Index::new(&pieces, space), pieces, space, stretches: OnceLock::new() }
     }
 

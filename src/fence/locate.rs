@@ -3,16 +3,15 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use fearless_simd::{Level, dispatch};
+use prefetch_index::prefetch_index;
 use serde::Deserialize;
 
+use super::marks::{BLOCK, Marks};
 use super::{FenceSet, Hits};
 use crate::parallel;
 use crate::track::{
     Column, Equipment, Fix, FixSlice, Label, Operator, Table, Tabulate, Time, Units, each, equip,
 };
-
-const BLOCK: usize = 256;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct LocateOptions {
@@ -43,24 +42,28 @@ impl Locate {
     /// For consecutive rows, which need be in no order and of no one track.
     pub fn find(&self, fixes: FixSlice, is_valid: Option<impl Fn(usize) -> bool>) -> Located {
         let (mut located, first_row) = (Located::default(), fixes.get(0).row as u32);
-        let (mut xs, mut ys, mut found) = ([0.0; BLOCK], [0.0; BLOCK], [0; BLOCK]);
+        let mut found = [0; BLOCK];
         let (mut rows, mut fences, mut more) = ([0; BLOCK], [0; BLOCK], Vec::new());
+        located.within.reserve(if self.joins { 0 } else { fixes.count });
+        if self.joins {
+            located.rows.reserve(fixes.count);
+            located.fences.reserve(fixes.count);
+        }
         for start in (0..fixes.count).step_by(BLOCK) {
             let count = BLOCK.min(fixes.count - start);
-            xs[..count].copy_from_slice(&fixes.xs[start..][..count]);
-            ys[..count].copy_from_slice(&fixes.ys[start..][..count]);
             let is_left_out = |at: usize| is_valid.as_ref().is_some_and(|valid| !valid(start + at));
-            if is_valid.is_some() {
-                (0..count)
-                    .filter(|&at| is_left_out(at))
-                    .for_each(|at| (xs[at], ys[at]) = (0.0, 0.0));
-            }
+            let points = [fixes.xs, fixes.ys].map(|axis| {
+                (start + BLOCK..start + 2 * BLOCK)
+                    .step_by(8)
+                    .for_each(|ahead| prefetch_index(axis, ahead));
+                &axis[start..][..count]
+            });
             let row = |at: usize| first_row + (start + at) as u32;
-            dispatch!(Level::new(), _ => self.fences.locate([&xs, &ys], !self.joins, &mut found, |at, hits| {
-                if at < count && !is_left_out(at) {
+            self.fences.locate(points, !self.joins, &mut found, |at, hits| {
+                if !is_left_out(at) {
                     more.extend(hits[1..].iter().map(|&fence| (row(at), fence)));
                 }
-            }));
+            });
             if is_valid.is_some() {
                 (0..count).filter(|&at| is_left_out(at)).for_each(|at| found[at] = 0);
             }
@@ -69,10 +72,11 @@ impl Locate {
                 continue;
             }
             let mut matches = 0;
-            for (at, &word) in found[..count].iter().enumerate() {
-                (rows[matches % BLOCK], fences[matches % BLOCK]) = (row(at), word.wrapping_sub(1));
-                matches += usize::from(word > 0);
-            }
+            found[count..].fill(0);
+            Marks::of(&found, |word| word > 0).for_each(|at| {
+                (rows[matches % BLOCK], fences[matches % BLOCK]) = (row(at), found[at] - 1);
+                matches += 1;
+            });
             located.add(&rows[..matches], &fences[..matches], &more);
             more.clear();
         }

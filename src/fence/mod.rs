@@ -13,6 +13,7 @@ mod events;
 mod index;
 mod layer;
 mod locate;
+mod marks;
 mod seam;
 mod set;
 mod shape;

@@ -34,11 +34,20 @@ impl Seam {
             return vec![rings.iter().map(Cow::from).collect()];
         }
         let rings = Vec::from_iter(rings.iter().map(|ring| self.wind(ring)));
-        if rings.iter().all(|ring| ring.turns.is_empty()) {
-            let copy = |shift| rings.iter().map(|ring| ring.shifted(shift)).collect();
+        if rings[0].net_turns() == 0 {
+            // A hole may begin on the other side of the antimeridian than its outer ring.
+            let Extent { low, high } = Extent::of(&rings[0].shifted(0));
+            let offsets = Vec::from_iter(rings.iter().map(|ring| {
+                let is_within = |turns: &i32| {
+                    (low.x..=high.x).contains(&(ring.line[0].x + 360.0 * f64::from(*turns)))
+                };
+                [0, 1, -1].into_iter().find(is_within).unwrap_or(0)
+            }));
+            let copy = |shift| {
+                rings.iter().zip(&offsets).map(|(ring, own)| ring.shifted(shift + own)).collect()
+            };
             return rings[0].shifts(0.0).map(copy).collect();
         }
-        // In one set, a hole meets its outer ring whichever side each begins on.
         let copies = rings.iter().flat_map(|ring| match ring.net_turns() {
             0 => ring.shifts(0.0).map(|shift| ring.shifted(shift)).collect(),
             _ => vec![Cow::from(ring.round_pole())],

@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::Hits;
 use super::edge::Extent;
 use super::index::{SEVERAL, Word};
 use super::layer::Layer;
+use super::marks::{BLOCK, Marks};
 use super::shape::Pieces;
 use crate::error::{Error, Result};
 use crate::space::{Point, Space, wrap};
@@ -20,14 +23,15 @@ const GROWTH: usize = 8;
 /// A fence applies to fixes after the first time, up to the second.
 type Life = (Time, Time);
 
+const PAGE: usize = 512;
 const ALWAYS: Life = (Time::MIN, Time::MAX);
 
 #[derive(Clone)]
 pub struct FenceSet {
     space: Space,
     layers: Vec<Arc<Layer>>,
-    /// By number. Those past its end always apply.
-    lives: Arc<Vec<Life>>,
+    /// By number, in pages that sets share. Fences on no page always apply.
+    lives: Vec<Option<Arc<Vec<Life>>>>,
     /// How many fences were removed since the last merge of all layers.
     removed: usize,
     /// By number, each fence's own `min_dwell`.
@@ -71,14 +75,16 @@ impl FenceSet {
     }
 
     fn life_mut(&mut self, fence: u32) -> &mut Life {
-        let lives = Arc::make_mut(&mut self.lives);
-        lives.resize(lives.len().max(fence as usize + 1), ALWAYS);
-        &mut lives[fence as usize]
+        let page = fence as usize / PAGE;
+        self.lives.resize(self.lives.len().max(page + 1), None);
+        let page = self.lives[page].get_or_insert_with(|| vec![ALWAYS; PAGE].into());
+        &mut Arc::make_mut(page)[fence as usize % PAGE]
     }
 
     #[inline(always)]
     fn life(&self, fence: u32) -> Life {
-        self.lives.get(fence as usize).copied().unwrap_or(ALWAYS)
+        let page = self.lives.get(fence as usize / PAGE).and_then(Option::as_ref);
+        page.map_or(ALWAYS, |page| page[fence as usize % PAGE])
     }
 
     /// The last time at which a fence applies.
@@ -119,45 +125,77 @@ impl FenceSet {
         });
     }
 
-    /// `holding` for a block of points that have no time. Each gets the number of its one fence
-    /// plus one, or zero for none. `several` is told of the others, in order. With `any`, one fence
-    /// stands for all.
-    #[inline(always)]
-    pub fn locate<const N: usize>(
+    /// Whether any fence applies for only some of the time.
+    pub fn has_lives(&self) -> bool {
+        !self.lives.is_empty()
+    }
+
+    /// `holding` for up to a block of points that have no time. Each gets the number of its one
+    /// fence plus one, or zero for none. `several` is told of the others, in order. With `any`, one
+    /// fence stands for all.
+    pub fn locate(
         &self,
-        [xs, ys]: [&[f64; N]; 2],
+        [xs, ys]: [&[f64]; 2],
         any: bool,
-        found: &mut [u32; N],
+        found: &mut [u32; BLOCK],
+        several: impl FnMut(usize, &[u32]),
+    ) {
+        dispatch!(Level::new(), simd => {
+            let (mut east, mut north) = ([f64::MAX; BLOCK], [f64::MAX; BLOCK]);
+            for (((east, north), &x), &y) in east.iter_mut().zip(&mut north).zip(xs).zip(ys) {
+                Point { x: *east, y: *north } = self.on_map(Point { x, y });
+            }
+            self.locate_block(simd, [&east, &north], xs.len(), any, found, several)
+        })
+    }
+
+    #[inline(always)]
+    fn locate_block(
+        &self,
+        simd: impl Simd,
+        [xs, ys]: [&[f64; BLOCK]; 2],
+        count: usize,
+        any: bool,
+        found: &mut [u32; BLOCK],
         mut several: impl FnMut(usize, &[u32]),
     ) {
-        let xs = &xs.map(|x| self.on_map(Point { x, y: 0.0 }).x);
         let (Some((first, rest)), mut hits) = (self.layers.split_first(), Hits::new()) else {
             return found.fill(0);
         };
-        first.index.words([xs, ys], found);
+        first.index.words(&first.pieces, [xs, ys], found);
         // Zero sends every point the long way.
-        let settled = if rest.is_empty() && self.lives.is_empty() { SEVERAL } else { 0 };
-        let (mut open, mut count) = ([0u16; N], 0);
-        for (at, &word) in found.iter().enumerate() {
-            open[count % N] = at as u16;
-            count += usize::from(word >= settled);
-        }
-        for at in open[..count].iter().map(|&at| usize::from(at) % N) {
-            let point = Point { x: xs[at], y: ys[at] };
-            let words = rest.iter().map(|layer| (layer, layer.index.word(point)));
-            hits.clear();
-            for (layer, word) in [(first, found[at])].into_iter().chain(words) {
-                layer.index.visit(&layer.pieces, word, point, |fence| {
-                    hits.extend(self.applies(fence, 0).then_some(fence));
+        let settled = if rest.is_empty() && !self.has_lives() { SEVERAL } else { 0 };
+        Marks::of(found, |word| word >= settled).for_each(
+            #[inline(always)]
+            |at| {
+                if at >= count {
+                    return;
+                }
+                let point = Point { x: xs[at], y: ys[at] };
+                if settled > 0
+                    && let Some(word) = first.index.sole(simd, &first.pieces, found[at], point)
+                {
+                    found[at] = word;
+                    return;
+                }
+                hits.clear();
+                let mut hit = |fence| {
+                    if self.applies(fence, 0) {
+                        hits.push(fence);
+                    }
                     !any || hits.is_empty()
-                });
-            }
-            tidy(&mut hits);
-            found[at] = hits.first().map_or(0, |fence| fence + 1);
-            if hits.len() > 1 && !any {
-                several(at, &hits);
-            }
-        }
+                };
+                first.index.visit(&first.pieces, found[at], point, &mut hit);
+                for layer in rest {
+                    layer.index.visit(&layer.pieces, layer.index.word(point), point, &mut hit);
+                }
+                tidy(&mut hits);
+                found[at] = hits.first().map_or(0, |fence| fence + 1);
+                if hits.len() > 1 && !any {
+                    several(at, &hits);
+                }
+            },
+        );
     }
 
     /// Whether a point outside `fence` is within `metres` of it.

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use geo_traits::{
-    CoordTrait, GeometryCollectionTrait, GeometryTrait, GeometryType, LineStringTrait,
-    MultiLineStringTrait, MultiPointTrait, MultiPolygonTrait, PointTrait, PolygonTrait,
+    GeometryCollectionTrait, GeometryTrait, GeometryType, MultiLineStringTrait, MultiPointTrait,
+    MultiPolygonTrait, PointTrait, PolygonTrait,
 };
 use serde::{Deserialize, Serialize};
+
+use wkb::reader::{Polygon, Wkb};
 
 use super::seam::Seam;
 use crate::space::{Point, Space, mercator};
@@ -81,6 +83,7 @@ impl Shapes {
         Self { pieces: Pieces::default(), space, is_mercator, antimeridian }
     }
 
+    /// The shape has two dimensions, and is little-endian.
     pub fn add(&mut self, fence: u32, wkb: &[u8], radius: f64) -> Result<(), Fault> {
         let shape = wkb::reader::read_wkb(wkb).map_err(|_| Fault::Unreadable)?;
         let before = self.pieces.pieces.len();
@@ -88,22 +91,25 @@ impl Shapes {
         if self.pieces.pieces.len() > before { Ok(()) } else { Err(Fault::Empty) }
     }
 
-    fn add_geometry(
-        &mut self,
-        fence: u32,
-        shape: &impl GeometryTrait<T = f64>,
-        radius: f64,
-    ) -> Result<(), Fault> {
+    fn add_geometry(&mut self, fence: u32, shape: &Wkb, radius: f64) -> Result<(), Fault> {
         match shape.as_type() {
-            GeometryType::Point(point) => self.add_line(fence, point.coord().into_iter(), radius),
-            GeometryType::LineString(line) => self.add_line(fence, line.coords(), radius),
+            GeometryType::Point(point) => self.add_line(
+                fence,
+                point.coord().map(|_| point.coord_slice()).unwrap_or_default(),
+                radius,
+            ),
+            GeometryType::LineString(line) => self.add_line(fence, line.coords_slice(), radius),
             GeometryType::Polygon(polygon) => self.add_polygon(fence, polygon, radius),
-            GeometryType::MultiPoint(all) => all
-                .points()
-                .try_for_each(|point| self.add_line(fence, point.coord().into_iter(), radius)),
-            GeometryType::MultiLineString(all) => {
-                all.line_strings().try_for_each(|line| self.add_line(fence, line.coords(), radius))
-            }
+            GeometryType::MultiPoint(all) => all.points().try_for_each(|point| {
+                self.add_line(
+                    fence,
+                    point.coord().map(|_| point.coord_slice()).unwrap_or_default(),
+                    radius,
+                )
+            }),
+            GeometryType::MultiLineString(all) => all
+                .line_strings()
+                .try_for_each(|line| self.add_line(fence, line.coords_slice(), radius)),
             GeometryType::MultiPolygon(all) => {
                 all.polygons().try_for_each(|polygon| self.add_polygon(fence, &polygon, radius))
             }
@@ -114,12 +120,7 @@ impl Shapes {
         }
     }
 
-    fn add_line(
-        &mut self,
-        fence: u32,
-        coords: impl Iterator<Item = impl CoordTrait<T = f64>>,
-        radius: f64,
-    ) -> Result<(), Fault> {
+    fn add_line(&mut self, fence: u32, coords: &[u8], radius: f64) -> Result<(), Fault> {
         let mut line = self.read(coords)?;
         match line[..] {
             [] => return Ok(()),
@@ -131,15 +132,10 @@ impl Shapes {
         Ok(())
     }
 
-    fn add_polygon(
-        &mut self,
-        fence: u32,
-        polygon: &impl PolygonTrait<T = f64>,
-        radius: f64,
-    ) -> Result<(), Fault> {
+    fn add_polygon(&mut self, fence: u32, polygon: &Polygon, radius: f64) -> Result<(), Fault> {
         let rings = polygon.exterior().into_iter().chain(polygon.interiors());
         let mut rings =
-            rings.map(|ring| self.read(ring.coords())).collect::<Result<Vec<_>, _>>()?;
+            rings.map(|ring| self.read(ring.coords_slice())).collect::<Result<Vec<_>, _>>()?;
         rings.retain(|ring| !ring.is_empty());
         let Some(outer) = rings.first() else { return Ok(()) };
         let second = outer.iter().find(|&&point| point != outer[0]);
@@ -164,11 +160,15 @@ impl Shapes {
         Seam { space: self.space, is_crossed: self.antimeridian && !self.is_mercator }
     }
 
-    fn read(
-        &self,
-        coords: impl Iterator<Item = impl CoordTrait<T = f64>>,
-    ) -> Result<Vec<Point>, Fault> {
-        let mut points = Vec::from_iter(coords.map(|coord| Point { x: coord.x(), y: coord.y() }));
+    fn read(&self, coords: &[u8]) -> Result<Vec<Point>, Fault> {
+        let pairs = coords
+            .as_chunks()
+            .0
+            .as_chunks()
+            .0
+            .iter()
+            .map(|pair: &[_; 2]| pair.map(f64::from_le_bytes));
+        let mut points = Vec::from_iter(pairs.map(|[x, y]| Point { x, y }));
         let all_within = |points: &[Point], limits: Point| {
             let fits = |point: &Point| (point.x.abs() <= limits.x) & (point.y.abs() <= limits.y);
             points.iter().fold(true, |all, point| all & fits(point))

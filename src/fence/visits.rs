@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::FenceSet;
+use super::marks::BLOCK;
+use super::{FenceSet, Hits};
 use crate::space::Point;
-use crate::track::{Fix, Span, Ticks, Time, Units, elapsed};
+use crate::track::{Fix, FixSlice, Span, Ticks, Time, Units, elapsed};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct VisitRule {
@@ -96,19 +97,45 @@ impl Visiting {
 
     #[inline(always)]
     pub fn push(&self, visitor: &mut Visitor, fix: Fix, note: &mut impl Note) {
+        self.take(visitor, fix, &self.fences.holding(fix.point, fix.time), note);
+    }
+
+    /// `push` for each of `fixes`, which are looked up a block at a time.
+    pub fn push_all(&self, visitor: &mut Visitor, fixes: FixSlice, note: &mut impl Note) {
+        let mut found = [0; BLOCK];
+        for start in (0..fixes.count).step_by(BLOCK) {
+            let (indices, mut several) = (start..fixes.count.min(start + BLOCK), [false; BLOCK]);
+            if indices.len() < BLOCK / 8 || self.fences.has_lives() {
+                indices.for_each(|index| self.push(visitor, fixes.get(index), note));
+                continue;
+            }
+            let points = [fixes.xs, fixes.ys].map(|axis| &axis[indices.clone()]);
+            self.fences.locate(points, false, &mut found, |at, _| several[at] = true);
+            for (at, fix) in indices.map(|index| fixes.get(index)).enumerate() {
+                match several[at] {
+                    true => self.push(visitor, fix, note),
+                    false => self.take(visitor, fix, found[at].checked_sub(1).as_slice(), note),
+                }
+            }
+        }
+    }
+
+    /// Takes a fix, and the fences that hold it.
+    #[inline(always)]
+    fn take(&self, visitor: &mut Visitor, fix: Fix, hits: &[u32], note: &mut impl Note) {
         let now = Moment { time: fix.time, point: fix.point };
         let mut before = visitor.latest.replace(now);
         if before.take_if(|before| elapsed(before.time, now.time) > self.max_gap).is_some() {
             close(visitor, |_| true, note);
         }
-        let mut hits = self.fences.holding(fix.point, fix.time);
         // Nearly always, nothing has changed.
-        match (&mut visitor.visits[..], &hits[..]) {
+        match (&mut visitor.visits[..], hits) {
             _ if self.crossings => {}
             ([], []) => return,
             ([visit], &[fence]) if visit.fence == fence => return self.stay(visit, now, note),
             _ => {}
         }
+        let mut hits = Hits::from_slice(hits);
         if let Some(closed_at) = visitor.closed_at {
             hits.retain(|fence| self.fences.end(*fence) > closed_at);
         }

@@ -9,6 +9,7 @@ mod reach;
 use std::ops::{Add, Div, Mul, Sub};
 
 pub use ball::{Spot, sin_cos};
+use bytemuck::{Pod, Zeroable};
 pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
@@ -19,7 +20,8 @@ use serde::{Deserialize, Serialize};
 pub const EARTH_RADIUS: f64 = 6_371_008.8;
 
 /// Longitude and latitude in degrees, or a place on a plane.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(C)]
 pub struct Point {
     pub x: f64,
     pub y: f64,

@@ -55,6 +55,9 @@ pub trait Operator: Send + Sync + 'static {
     /// A track with fewer fixes gives no output, so a driver that sees it whole may pass it over.
     const LEAST_FIXES: usize = 1;
 
+    /// Whether it is so much faster on one track at a time that collecting tracks first pays.
+    const PREFERS_WHOLE_TRACKS: bool = false;
+
     /// Takes its equipment: before the first fix, and in a stream whenever that changes.
     fn equip(&mut self, _equipment: &[Equipment]) {}
 

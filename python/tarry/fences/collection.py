@@ -15,7 +15,7 @@ from tarry import _core
 from tarry.errors import TarryError
 from tarry.fences.ids import FenceIds
 from tarry.fences.placing import Placed, check_system, fit_system
-from tarry.fences.shapes import Shapes, bad_fence
+from tarry.fences.shapes import Shapes, bad_fence, to_wkb
 from tarry.fences.sources import in_system, read_part, read_shapes
 from tarry.inputs.names import plain
 from tarry.inputs.systems import System
@@ -59,7 +59,7 @@ class Fences:
         shapes = read_shapes(source.to_frame() if isinstance(source, Fences) else source)
         if isinstance(source, Fences):
             radius = "radius" if radius is None else radius
-        self.crs = check_system(shapes.crs if wkid is None else wkid)
+        self.crs, self.is_planar = check_system(shapes.crs if wkid is None else wkid)
         self.antimeridian = flag("antimeridian", antimeridian)
         self.radius = (
             radius if radius is None or isinstance(radius, str) else metres("radius", radius)
@@ -95,7 +95,7 @@ class Fences:
             fields: Its fields, such as an allowance for `min_dwell`.
         """
         shapes = read_part(shape, id)
-        shapes.geometries = in_system(shapes, None if self.crs == "planar" else self.crs)
+        shapes.geometries = in_system(shapes, self.crs)
         if len(shapes.fields):
             fields = {**shapes.fields.iloc[0].to_dict(), **fields}
         if radius is None and isinstance(field := self.radius, str):
@@ -126,9 +126,8 @@ class Fences:
         parts = self.parts()
         shapes = shapely.from_wkb(parts["wkb"].to_numpy(zero_copy_only=False))
         index = pd.Index(self.ids.take(parts["fence"]).to_pandas(), name="FENCE_ID")
-        crs = None if self.crs == "planar" else self.crs
         columns = {"radius": parts["radius"].to_numpy()}
-        return geopandas.GeoDataFrame(columns, index=index, geometry=list(shapes), crs=crs)
+        return geopandas.GeoDataFrame(columns, index=index, geometry=list(shapes), crs=self.crs)
 
     @property
     def index_bytes(self) -> int:
@@ -207,7 +206,7 @@ class Fences:
                 fault = f"has the radius {given.iloc[row]!r}: give metres that are not negative"
                 raise bad_fence(self.ids.get(numbers[row]), fault)
         try:
-            wkb = pa.array(shapely.to_wkb(shapes.geometries), pa.large_binary())
+            wkb = to_wkb(shapes.geometries)
         except TypeError as error:
             raise TarryError("the fences' geometry holds something other than shapes") from error
         batch = pa.record_batch([numbers, wkb, radii], schema=_NO_PARTS.schema)

@@ -10,6 +10,7 @@ from pyproj import CRS
 
 from tarry import _core
 from tarry.errors import TarryError
+from tarry.fences.shapes import to_wkb
 from tarry.inputs.projections import to_degrees
 from tarry.inputs.systems import System, system_of
 
@@ -22,19 +23,19 @@ _PIECE_METRES = 20
 _MOST_PIECES = 20_000
 
 
-def check_system(wkid: Any) -> Any:
-    """None, "planar" or a CRS."""
+def check_system(wkid: Any) -> tuple[CRS | None, bool]:
+    """The CRS if there is one, and whether it is said to be planar."""
     if wkid is None or isinstance(wkid, CRS):
-        return wkid
+        return wkid, False
     crs = system_of(wkid, lambda: (pa.array([], pa.float64()),) * 2).crs
-    return "planar" if crs is None else CRS(crs)
+    return crs and CRS(crs), crs is None
 
 
 def _own_system(fences: "Fences", system: System) -> Any:
     """The fences' CRS beside fixes in `system`, or None if both are planar."""
-    if system.crs is None and fences.crs in (None, "planar"):
+    if system.crs is None and fences.crs is None:
         return None
-    if system.crs is None or fences.crs == "planar":
+    if system.crs is None or fences.is_planar:
         raise TarryError(
             "only one of the fixes and the fences is planar: give both an EPSG code as wkid, or "
             "both 'planar'"
@@ -122,7 +123,7 @@ class Placed:
             shapes = shapely.transform(
                 shapes, lambda xy: np.column_stack(to_degrees(crs, *map(pa.array, xy.T)))
             )
-        return parts.set_column(1, "wkb", pa.array(shapely.to_wkb(shapes), pa.large_binary()))
+        return parts.set_column(1, "wkb", to_wkb(shapes))
 
 
 def _with_more_vertices(shapes: Any, longest: Any) -> Any:

@@ -13,15 +13,15 @@ from tarry.fences.ids import FenceIds
 from tarry.frames.arrow import to_batch
 from tarry.options import FOREVER
 
+_PLAIN = ("is_planar", "antimeridian", "radius", "can_be_degrees")
+
 
 def describe(fences: Fences, fields: Iterable[Any]) -> tuple[dict[str, Any], list[pa.Table]]:
     """Of the fences' own fields it keeps `fields`, which are allowances."""
     with fences.lock:
         about = {
-            "crs": fences.crs.to_wkt() if isinstance(fences.crs, CRS) else fences.crs,
-            "antimeridian": fences.antimeridian,
-            "radius": fences.radius,
-            "can_be_degrees": fences.can_be_degrees,
+            "crs": fences.crs and fences.crs.to_wkt(),
+            **{name: getattr(fences, name) for name in _PLAIN},
             "removed": list(fences.removed),
             # An id that is a number can have become text in the column of all.
             "whole_ids": [n for v, n in fences.ids.numbers.items() if not isinstance(v, str)]
@@ -41,8 +41,8 @@ def digest(fences: Fences, field: Any) -> str:
 
 def restore(about: dict[str, Any], tables: list[pa.Table]) -> Fences:
     fences, (parts, by_number) = Fences(), tables
-    vars(fences).update({key: about[key] for key in ("antimeridian", "radius", "can_be_degrees")})
-    fences.crs = about["crs"] if about["crs"] in (None, "planar") else CRS.from_wkt(about["crs"])
+    vars(fences).update({key: about[key] for key in _PLAIN})
+    fences.crs = about["crs"] and CRS.from_wkt(about["crs"])
     fences.batches, fences.removed = [to_batch(parts)], about["removed"]
     fences.ids = FenceIds(by_number[0].combine_chunks())
     values, removed = fences.ids.values.to_pylist(), set(fences.removed)

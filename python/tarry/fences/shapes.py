@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import shapely
 
 from tarry.errors import TarryError
+
+_NO_FIELDS = pd.DataFrame()
 
 
 @dataclass
@@ -16,7 +20,7 @@ class Shapes:
     # The ids to use without an `id_field`.
     ids: Any = None
     # A row for each.
-    fields: pd.DataFrame = field(default_factory=pd.DataFrame)
+    fields: pd.DataFrame = field(default_factory=lambda: _NO_FIELDS)
     # As pyproj takes it, if the source says.
     crs: Any = None
 
@@ -25,6 +29,11 @@ class Shapes:
             self.geometries = np.fromiter(self.geometries, object, len(self.geometries))
         if self.ids is None:
             self.ids = np.arange(len(self.geometries))
+
+
+def to_wkb(geometries: Any) -> pa.Array:
+    """In the one form that the core reads."""
+    return pa.array(shapely.to_wkb(geometries, output_dimension=2, byte_order=1), pa.large_binary())
 
 
 def bad_fence(fence_id: Any, fault: str) -> TarryError:

@@ -48,7 +48,7 @@ def read_shapes(source: Any, name: Any = 0) -> Shapes:
         return _from_items(dict(enumerate(source)), source.index)
     if isinstance(source, list | tuple | np.ndarray) and not _is_rows(source):
         return _from_items(dict(enumerate(source)))
-    if hasattr(source, "__geo_interface__") and not isinstance(source, pd.DataFrame):
+    if not isinstance(source, pd.DataFrame) and hasattr(source, "__geo_interface__"):
         return from_geojson(source.__geo_interface__)
     return _from_frame(source.toArrow() if is_spark(source) else source)
 

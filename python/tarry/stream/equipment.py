@@ -16,6 +16,7 @@ class Equipment:
     def __init__(self, plan: Plan, placed: "list[Placed | None] | None" = None) -> None:
         self.plan = plan
         self.placed = plan.placed() if placed is None else placed
+        self._nanos_per_tick = plan.job().nanos_per_tick
         self._changeable = any(own is not None for own in self.placed)
 
     @staticmethod
@@ -39,7 +40,7 @@ class Equipment:
         if not self._changeable or all(own is None or own.is_current for own in self.placed):
             return
         spans: Any = (self.plan.call.stream[option] for option in ("lateness", "history"))
-        window = (_GRACE_NANOS + sum(s.nanos for s in spans if s)) // self.plan.job().nanos_per_tick
+        window = (_GRACE_NANOS + sum(s.nanos for s in spans if s)) // self._nanos_per_tick
         now, before = core.clock(), self._removals()
         self.placed = [
             own and own.updated((now, max(now - window, -(2**63)))) for own in self.placed

@@ -37,7 +37,7 @@ where
         let slot_bytes = size_of::<Slot<Op::State>>() + size_of::<Vec<Kept>>();
         let most_tracks = (shard.rows * BYTES_PER_ROW).max(LEAST_BYTES) / slot_bytes;
         let mut picker = Picker::new(shard);
-        if shard.tracks > most_tracks {
+        if shard.tracks > most_tracks || Op::PREFERS_WHOLE_TRACKS {
             return self.gather(shard, picker, |_| true);
         }
         let mut slots: Vec<Slot<Op::State>> = Vec::with_capacity(shard.tracks);

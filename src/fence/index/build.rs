@@ -15,7 +15,7 @@ const SPARE_BYTES: usize = 1 << 20;
 const MOST_BYTES: usize = 1 << 31;
 
 /// A cell is not divided if testing it costs no more than this many edges.
-const LEAF_COST: usize = 20;
+const LEAF_COST: usize = 16;
 
 impl Index {
     /// There must be pieces.

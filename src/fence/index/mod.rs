@@ -10,8 +10,12 @@ mod lattice;
 #[cfg(test)]
 mod tests;
 
+use fearless_simd::Simd;
+use prefetch_index::prefetch_index;
+
 use self::lattice::{Lattice, Site};
-use super::edge::{Ruler, ray_parity};
+use super::edge::{Ruler, likely_parity, ray_parity};
+use super::marks::{BLOCK, Marks};
 use super::shape::Pieces;
 use crate::space::{Point, Space};
 
@@ -52,8 +56,17 @@ struct Run {
     first_vertex: u32,
     edges: u32,
     ends_beyond: [bool; 2],
-    /// On the first run of each piece, that bit.
+    /// That bit, which is the same on all of a piece's runs.
     is_odd: bool,
+}
+
+impl Run {
+    /// Whether an odd number of its ends lie beyond the cell and above `point`.
+    #[inline(always)]
+    fn passes_ends(&self, line: &[Point], point: Point) -> bool {
+        let [first, last] = self.ends_beyond;
+        (first & (line[0].y > point.y)) ^ (last & (line[self.edges as usize].y > point.y))
+    }
 }
 
 /// A cell on a boundary: the fences that hold all of it, and its runs.
@@ -96,26 +109,60 @@ impl Index {
 
     /// `word` for many points, a level at a time, so that no branch depends on where they are.
     #[inline(always)]
-    pub fn words<const N: usize>(&self, points: [&[f64; N]; 2], words: &mut [Word; N]) {
+    pub fn words(&self, all: &Pieces, points: [&[f64; BLOCK]; 2], words: &mut [Word; BLOCK]) {
         let point = |at: usize| Point { x: points[0][at], y: points[1][at] };
         for (at, word) in words.iter_mut().enumerate() {
             *word = self.root.cell(self.lattice.site(point(at))) as Word;
         }
         words.iter_mut().for_each(|word| *word = self.cells[*word as usize]);
-        let (mut deeper, mut count) = ([0u16; N], 0);
-        for (at, word) in words.iter().enumerate() {
-            deeper[count % N] = at as u16;
-            count += usize::from(word & BOUNDARY == NODE);
-        }
-        while count > 0 {
-            for index in 0..std::mem::take(&mut count) {
-                let at = usize::from(deeper[index]) % N;
+        loop {
+            let deeper = Marks::of(words, |word| word & BOUNDARY == NODE);
+            if deeper.is_empty() {
+                break;
+            }
+            deeper.for_each(|at| {
                 let node = &self.nodes[(words[at] & NUMBER) as usize];
                 words[at] = self.cells[node.cell(self.lattice.site(point(at)))];
-                deeper[count % N] = at as u16;
-                count += usize::from(words[at] & BOUNDARY == NODE);
-            }
+            });
         }
+        // What the tests will read, a step at a time, so that the waits overlap.
+        let tested = Marks::of(words, |word| word >= BOUNDARY);
+        let first_run =
+            |at: usize| self.boundaries[(words[at] & NUMBER) as usize].first_run as usize;
+        tested.for_each(|at| prefetch_index(&self.runs, first_run(at)));
+        tested.for_each(|at| {
+            let Boundary { first_run, runs, .. } = self.boundaries[(words[at] & NUMBER) as usize];
+            for run in [first_run, first_run + runs / 2, first_run + runs - 1] {
+                let first = self.runs[run as usize].first_vertex as usize;
+                [0, 4, 8].into_iter().for_each(|step| prefetch_index(&all.vertices, first + step));
+            }
+        });
+    }
+
+    /// The word for a point that is clearly in one area or in none. Otherwise `visit` must tell.
+    /// Only the number of runs decides a branch.
+    #[inline(always)]
+    pub fn sole(&self, simd: impl Simd, all: &Pieces, word: Word, point: Point) -> Option<Word> {
+        if word < BOUNDARY {
+            return (word < SEVERAL).then_some(word);
+        }
+        let cell = self.boundaries[(word & NUMBER) as usize];
+        let runs = &self.runs[cell.first_run as usize..][..cell.runs as usize];
+        let (mut found, mut count) = (cell.inside, u32::from(cell.inside > 0));
+        let (mut is_odd, mut is_unsure) = (false, cell.inside >= SEVERAL);
+        for (run, next) in runs.iter().zip(runs[1..].iter().map(|run| run.piece).chain([u32::MAX]))
+        {
+            let (piece, line) =
+                (&all.pieces[run.piece as usize], &all.vertices[run.first_vertex as usize..]);
+            let (parity, is_close) = likely_parity(simd, line, run.edges as usize, point);
+            is_odd ^= parity ^ run.passes_ends(line, point);
+            is_unsure |= is_close | piece.radius.is_some();
+            let is_last = run.piece != next;
+            let holds = u32::from(is_last & (is_odd ^ run.is_odd));
+            (found, count, is_odd) =
+                (found | (holds * (piece.fence + 1)), count + holds, is_odd & !is_last);
+        }
+        (!is_unsure && count < 2).then_some(found)
     }
 
     /// Tells `hit` of each fence that holds `point`, maybe twice, for as long as it returns true.
@@ -144,22 +191,30 @@ impl Index {
             let holds = match piece.radius {
                 None => {
                     let parity = runs.iter().try_fold(runs[0].is_odd, |is_odd, run| {
-                        let (line, [first, last]) = (line(run), run.ends_beyond);
-                        let ends = (first & (line[0].y > point.y))
-                            ^ (last & (line[line.len() - 1].y > point.y));
-                        Some(is_odd ^ ends ^ ray_parity(line, point)?)
+                        Some(
+                            is_odd
+                                ^ run.passes_ends(line(run), point)
+                                ^ ray_parity(line(run), point)?,
+                        )
                     });
                     parity.unwrap_or(true)
                 }
-                Some(radius) => {
-                    let ruler = Ruler::new(self.space, point);
-                    let mut edges = runs.iter().flat_map(|run| line(run).windows(2));
-                    edges.any(|edge| ruler.reaches([edge[0], edge[1]], radius))
-                }
+                Some(radius) => self.is_near(runs.iter().map(line), point, radius),
             };
             if holds && !hit(piece.fence) {
                 return;
             }
         }
+    }
+
+    #[inline(never)]
+    fn is_near<'a>(
+        &self,
+        lines: impl Iterator<Item = &'a [Point]>,
+        point: Point,
+        metres: f64,
+    ) -> bool {
+        let ruler = Ruler::new(self.space, point);
+        lines.flat_map(|line| line.windows(2)).any(|edge| ruler.reaches([edge[0], edge[1]], metres))
     }
 }

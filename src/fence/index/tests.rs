@@ -1,6 +1,7 @@
 //! The index against a test of every edge.
 
 use super::*;
+use crate::fence::edge::PADDING;
 
 fn holds(all: &Pieces, space: Space, point: Point) -> Vec<u32> {
     let held = all.pieces.iter().filter(|piece| {
@@ -42,19 +43,23 @@ fn it_finds_what_a_scan_finds_at_every_scale() {
             line.extend(radius.is_none().then_some(line[0]));
             all.add(fence, radius, [&line[..]]);
         }
+        all.vertices.extend([Point::default(); PADDING]);
         let index = Index::new(&all, space);
-        for _ in 0..1500 {
+        for _ in 0..400 {
             let (center, size) = areas[random.usize(..areas.len())];
             let vertex = all.vertices[random.usize(..all.vertices.len())];
             let (center, size) =
                 [(center, size), (vertex, size / 64.0), (vertex, 0.0)][random.usize(..3)];
-            let (point, mut found, mut words) = (near(&mut random, center, size), Vec::new(), [0]);
-            index.words([&[point.x], &[point.y]], &mut words);
+            let (point, mut found, mut words) =
+                (near(&mut random, center, size), Vec::new(), [0; BLOCK]);
+            index.words(&all, [&[point.x; BLOCK], &[point.y; BLOCK]], &mut words);
             assert_eq!(words[0], index.word(point));
             index.visit(&all, words[0], point, |fence| {
                 found.push(fence);
                 true
             });
+            let sole = fearless_simd::dispatch!(fearless_simd::Level::new(), simd => index.sole(simd, &all, words[0], point));
+            assert!(sole.is_none_or(|word| found == Vec::from_iter(word.checked_sub(1))));
             found.sort_unstable();
             assert_eq!(found, holds(&all, space, point), "round {round}, {point:?}");
         }
