@@ -53,6 +53,7 @@ def checkerboard():
 
 
 FENCES = checkerboard()
+BUOYS = pd.DataFrame({"name": ["b", "a"], "lon": [-74.0, 20.0], "lat": [40.6, 0.0]})
 
 # An operator joins every law with one line here.
 SUBJECTS = [
@@ -79,6 +80,14 @@ ACROSS_TRACKS = [
     subject(tarry.hangout_top, k=2, window="10min", max_gap="200s", min_dwell=60),
     subject(tarry.hangout_top, window=None, min_dwell=60, k=10),
     subject(tarry.label_stays, max_gap="5min").then(tarry.hangout_top, least=True),
+    subject(tarry.range_join, radius=800, every=60, max_gap=200, changes=True),
+    subject(tarry.range_count, radius=800, every=100, position="predict", method="scuba"),
+    subject(tarry.range_count, queries=FENCES, every=3000),
+    subject(tarry.knn_join, queries=BUOYS, k=2, every=200, position="interpolate"),
+    subject(
+        tarry.encounters, dist_threshold=800, every=30, max_gap=200, max_bearing_difference=150
+    ),
+    subject(tarry.motion).then(tarry.moving_clusters, every=100, min_count=1, cluster_dist=900),
 ]
 
 

@@ -38,6 +38,8 @@ def test_flags_are_the_options(buses, tmp_path):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_every_operator_is_a_command(name, buses, capfd):
     needed = {"fences": "POLYGON ((0 0, 10.05 0, 10.05 60, 0 60, 0 0))"}
+    needed |= {"radius": 2e5} if name.startswith("range") else {}
+    needed |= {"dist_threshold": 2e5} if name == "encounters" else {}
     needed = {o: v for o, v in needed.items() if o in inspect.signature(OPERATORS[name]).parameters}
     flags = [f"--{option.replace('_', '-')}={value}" for option, value in needed.items()]
     assert main([name.replace("_", "-"), buses, "--track-id-field", "", *flags]) == 0

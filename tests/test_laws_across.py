@@ -11,11 +11,16 @@ pytestmark = pytest.mark.parametrize("subject", ACROSS_TRACKS, ids=str)
 
 def test_batches_change_nothing_not_even_the_order(subject, feed):
     expected = subject.whole(feed.table).to_pylist()
-    assert len(expected) > 2
+    if len(set(feed.table["track_id"].to_pylist())) > 2:
+        assert len(expected) > 2
     for batches in cut(feed.table, feed.random), [feed.delayed(10**6)]:
         live = subject.stream()
         results = [*map(live.push, batches), live.flush()]
-        assert [row for result in results for row in result.to_pylist()] == expected
+        rows = [row for result in results for row in result.to_pylist()]
+        # A stream gives each encounter when it ends.
+        assert (
+            tally([rows]) == tally([expected]) if "encounters" in str(subject) else rows == expected
+        )
 
 
 def test_single_dicts_change_nothing(subject, feed):
@@ -40,7 +45,10 @@ def test_disorder_advance_and_restarts_change_nothing(subject, feed):
 def test_forgetting_changes_nothing_but_max_gap(subject, feed):
     live = subject.stream(forget_after="5min")
     results = [*map(live.push, cut(feed.table, feed.random, 150)), live.flush()]
-    steps = tuple((op, {"max_gap": "5min", **options}) for op, options in subject.steps)
+    steps = tuple(
+        (op, options if op is tarry.motion else {"max_gap": "5min", **options})
+        for op, options in subject.steps
+    )
     assert tally(results) == tally([type(subject)(steps).whole(feed.table)])
 
 

@@ -7,6 +7,7 @@ from tarry._core import __version__
 from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
 from tarry.geofences import fence_join, fence_visits, geofence, in_fence
 from tarry.hangouts import hangout, hangout_groups, hangout_summary, hangout_top
+from tarry.joins import encounters, knn_join, moving_clusters, range_count, range_join
 from tarry.movement import motion
 from tarry.stays import label_stays, places, stay, trips
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tarry import spark as spark
     from tarry.fences import Fences
     from tarry.files import read, write
+    from tarry.simulation import simulate
     from tarry.stream import Stream
 
 __all__ = [
@@ -24,6 +26,7 @@ __all__ = [
     "Stream",
     "TarryError",
     "__version__",
+    "encounters",
     "fence_join",
     "fence_visits",
     "geofence",
@@ -32,10 +35,15 @@ __all__ = [
     "hangout_summary",
     "hangout_top",
     "in_fence",
+    "knn_join",
     "label_stays",
     "motion",
+    "moving_clusters",
     "places",
+    "range_count",
+    "range_join",
     "read",
+    "simulate",
     "stay",
     "trips",
     "write",
@@ -44,6 +52,7 @@ __all__ = [
 # These bring in pyarrow, so they load on first use.
 _MODULES = ("geohash", "spark")
 _LAZY = {
+    "simulate": "tarry.simulation",
     "Fences": "tarry.fences",
     "Stream": "tarry.stream",
     "read": "tarry.files",

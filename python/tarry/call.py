@@ -19,6 +19,9 @@ from tarry.options import (
 
 Options = Mapping[str, Any]
 
+# Options that hold what an operator works with, which reaches the core as its equipment.
+GEAR = ("fences", "standing")
+
 _STREAM_DEFAULTS: Options = {
     "lateness": Span("lateness", 0),
     "history": None,
@@ -94,7 +97,13 @@ class Call:
 
         return essence(self) == essence(other)
 
+    def with_options(self, **options: Any) -> "Call":
+        """For the last operator."""
+        return replace(self, steps=(*self.steps[:-1], (self.name, {**self.options, **options})))
+
     def refuse_stream_options(self) -> None:
+        if self.options.get("budget") is not None:
+            raise TarryError("budget is for streams: set shed, or use tarry.Stream")
         for option in (o for o, value in self.stream.items() if value != _STREAM_DEFAULTS[o]):
             raise TarryError(f"{option} is for streams: leave it out, or use tarry.Stream")
 
@@ -110,9 +119,15 @@ class Call:
         return _for_core(self.stream)
 
 
+def gear_of(options: Options) -> Any:
+    return next((options[name] for name in GEAR if name in options), None)
+
+
 def _for_core(options: object) -> str:
-    """Spans go as nanoseconds, and fences another way."""
-    return json.dumps(options, default=lambda value: getattr(value, "nanos", None))
+    """Spans go as nanoseconds, and gear and frames another way."""
+    return json.dumps(
+        options, default=lambda value: value.nanos if isinstance(value, Span) else None
+    )
 
 
 def _within(options: Options, forget_after: Span | None) -> Options:

@@ -2,11 +2,12 @@
 
 import argparse
 import inspect
+import json
 import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
@@ -61,8 +62,10 @@ def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, A
     fencing = {own: options.pop(name) for name, own in _FENCE_OPTIONS.items() if name in options}
     if "fences" in options:
         options["fences"] = tarry.Fences(options["fences"], **fencing)
+    if "queries" in options:
+        options["queries"] = _read_queries(options["queries"], reading, fencing)
     # Refuse what can be refused before a long read.
-    call_of(OPERATORS[name], options)
+    call_of(OPERATORS[name], options).refuse_stream_options()
     if output is not None:
         format_of(output)
 
@@ -77,6 +80,17 @@ def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, A
     except pa.ArrowException as error:
         raise TarryError(f"cannot print the result ({error}): use -o FILE.parquet") from error
     sys.stdout.flush()
+
+
+def _read_queries(path: str, reading: dict[str, Any], fencing: dict[str, Any]) -> Any:
+    """A file that holds no table holds fences."""
+    from tarry.files.formats import format_of
+
+    try:
+        format_of(Path(path))
+    except TarryError:
+        return tarry.Fences(path, **fencing)
+    return tarry.read(path, backend="arrow", **reading)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -109,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
         helps = {p.arg_name: p.description for own in [*family, doc] for p in own.params}
         for parameter in list(inspect.signature(function).parameters.values())[1:]:
             _add_flag(command, parameter, helps[parameter.name])
-        if "fences" in inspect.signature(function).parameters:
+        if "fences" in inspect.signature(function).parameters or name == "range_count":
             _add_fence_flags(
                 command.add_argument_group("fences", argument_default=argparse.SUPPRESS)
             )
@@ -154,6 +168,8 @@ def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> N
     elif any(get_origin(kind) is Sequence for kind in kinds):
         settings["action"] = "append"
         about = f"{about} Repeat the flag for a list, and give '' for an empty one."
+    elif any(get_origin(kind) is Mapping for kind in kinds):
+        settings |= {"type": json.loads, "metavar": "JSON"}
     elif float in kinds or int in kinds:
         settings["type"] = _number_or_text
     if default is parameter.empty:

@@ -11,7 +11,7 @@ from tarry.options import (
     SharedOptions,
     flag,
     metres,
-    number_within,
+    number_between,
     optional_span,
     span,
     whole,
@@ -202,7 +202,7 @@ def _rule(
 
 def _depth(cell_size: float, sample_latitude: float) -> int:
     """The bits whose cell area is nearest in ratio to that square. Each bit halves the area."""
-    latitude = math.radians(number_within("sample_latitude", sample_latitude, 89.9))
+    latitude = math.radians(number_between("sample_latitude", sample_latitude, -89.9, 89.9))
     world = math.sqrt(360 * 180 * math.cos(latitude)) * _METRES_PER_DEGREE
     size = metres("cell_size", cell_size)
     if size > 0 and 1 <= (bits := round(2 * (math.log2(world) - math.log2(size)))) <= MOST_BITS:

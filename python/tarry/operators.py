@@ -61,6 +61,8 @@ def run(name: str, df: FrameT, options: Mapping[str, Any], shared: SharedOptions
     from tarry.frames import wrap
     from tarry.plan import Plan
 
+    if is_spark(options.get("queries")):
+        raise TarryError("the queries are a Spark frame, and the objects are not: make them alike")
     frame = wrap(df)
     return cast(FrameT, Plan.judge(frame, call).apply(frame))
 

@@ -138,9 +138,9 @@ def whole(option: str, value: Any, most: int) -> int:
     return int(value)
 
 
-def number_within(option: str, value: float, limit: float) -> float:
-    if not (_is_number(value) and abs(value) <= limit):
-        raise TarryError(f"{option} must be a number from {-limit} to {limit}, not {value!r}")
+def number_between(option: str, value: float, least: float, most: float) -> float:
+    if not (_is_number(value) and least <= value <= most):
+        raise TarryError(f"{option} must be a number from {least:g} to {most:g}, not {value!r}")
     return float(value)
 
 

@@ -4,27 +4,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarry import _core
-from tarry.call import Call
+from tarry.call import Call, gear_of
 from tarry.errors import TarryError
 from tarry.frames import wrap
-from tarry.frames.base import Frame, Result
+from tarry.frames.base import Frame, Name, Result
 from tarry.frames.geoarrow import as_geoarrow
 from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
+from tarry.inputs.queries import query_call
+from tarry.inputs.readings import reading
 from tarry.inputs.systems import System, axes, judge_system
-from tarry.inputs.times import TimeFormat, judge_times
+from tarry.inputs.times import TimeFormat, in_format, judge_times
 from tarry.inputs.values import in_lists, in_plain_type, with_field_names
 from tarry.options import TimeUnit
 from tarry.progress import progress
-
-if TYPE_CHECKING:
-    from tarry.fences.placing import Placed
 
 # Shorter chunks cost more to hand over one by one than to join.
 _SHORTEST_CHUNKS = 1024
@@ -39,43 +38,68 @@ class Plan:
     fields: Fields
     times: TimeFormat
     system: System
+    # For a join's queries, how their own times and positions are given. They are converted to the
+    # objects', which the two above then describe.
+    given_as: tuple[TimeFormat, Any] | None = None
 
     @staticmethod
     def judge(frame: Frame, call: Call, fields: Fields | None = None) -> "Plan":
         fields = fields or find_fields(frame, call)
-        times = TimeFormat(pa.null())
-        if fields.time is not None:
-            column, unit = frame.column(fields.time), call.shared["time_unit"]
-            times = judge_times(column, fields.time, unit, call.bare_spans())
         system = judge_system(frame, fields.position, call.shared["wkid"])
         system = system.in_degrees() if call.needs_degrees else system
-        for fences in (options["fences"] for _, options in call.steps if "fences" in options):
-            system = fences.fit(system, needs_metres=not call.ignores("time"))
-        return Plan(call, fields, times, system)
+        for gear in (gear_of(options) for _, options in call.steps):
+            if gear is not None:
+                system = gear.fit(system, needs_metres=not call.ignores("time"))
+        if fields.time is None:
+            return Plan.timeless(call, fields, system)
+        column, unit = frame.column(fields.time), call.shared["time_unit"]
+        return Plan(call, fields, judge_times(column, fields.time, unit, call.bare_spans()), system)
+
+    @staticmethod
+    def timeless(call: Call, fields: Fields, system: System) -> "Plan":
+        return Plan(call, fields, TimeFormat(pa.null()), system)
+
+    def judge_queries(self, frame: Frame, *, whole: bool = True) -> "Plan":
+        """The plan for a join's queries that move."""
+        call = query_call(frame, self.call.with_options(queries=None))
+        own = Plan.judge(frame, call, find_fields(frame, call, whole=whole))
+        return replace(
+            self, call=call, fields=own.fields, given_as=(own.times, own.system.crs or "planar")
+        )
 
     def with_options(self, **options: Any) -> "Plan":
-        """For a call of one operator."""
-        steps = ((self.call.name, {**self.call.options, **options}),)
-        return replace(self, call=replace(self.call, steps=steps))
+        return replace(self, call=self.call.with_options(**options))
 
-    def apply(self, frame: Frame, *, check_degrees: bool = True) -> Any:
+    def apply(
+        self,
+        frame: Frame,
+        queries: "tuple[Plan, Frame] | None" = None,
+        *,
+        check_degrees: bool = True,
+    ) -> Any:
         """The result, as a frame of the same kind."""
-        job = self.job(self.placed())
-        with progress(self.call.name, frame.rows) as report:
-            columns, id_rows, (counts,) = job.run([self.fixes(frame)], report)
-        if counts is not None:
-            invalid = InvalidRows(*counts)
-            if check_degrees and self.system.takes_degrees:
-                invalid.check_degrees(frame, self.fields)
-            invalid.report(frame, self.fields, self.call.shared["on_invalid"])
+        if queries is None and (given := self.call.options.get("queries")) is not None:
+            queries = self.judge_queries(given), given
+        job, sides = self.job(self.placed()), [(self, frame), *([queries] if queries else [])]
+        with progress(self.call.name, sum(own.rows for _, own in sides)) as report:
+            columns, id_rows, invalid = job.run([plan.fixes(own) for plan, own in sides], report)
+        for (plan, own), counts in zip(sides, invalid, strict=True):
+            plan.report_invalid(own, counts, check_degrees=check_degrees)
         result = self._with_changes(self.result(*columns))
         if job.shape == "across":
-            return self.across(frame, result)
+            return across(result, [(plan.fields.ids, own) for plan, own in sides])
         if job.shape == "labels":
             return self.label(frame, result, None if id_rows is None else pa.array(id_rows))
         self.check_id_names(result.columns.schema.names)
         rows = pa.array(id_rows)
         return frame.summary({name: frame.take(name, rows) for name in self.fields.ids}, result)
+
+    def report_invalid(self, frame: Frame, counts: Any, *, check_degrees: bool = True) -> None:
+        if counts is not None:
+            invalid = InvalidRows(*counts)
+            if check_degrees and self.system.takes_degrees:
+                invalid.check_degrees(frame, self.fields)
+            invalid.report(frame, self.fields, self.call.shared["on_invalid"])
 
     def label(self, frame: Frame, result: Result, rows: pa.Array | None = None) -> Any:
         """`frame`, or those `rows` of it, with the result's columns."""
@@ -88,19 +112,6 @@ class Plan:
                 result, columns=columns.take(rows).set_column(index, field, lists.flatten())
             )
         return (frame if rows is None else wrap(frame.subset(rows.to_numpy()))).with_columns(result)
-
-    def across(self, pattern: Frame, result: Result) -> Any:
-        """A result across tracks, with its ids in the types that they have in `pattern`."""
-        ids = {}
-        for index, kind in enumerate(result.kinds):
-            if kind == "track":
-                field, column = result.columns.field(index), result.columns[index]
-                column = in_lists(column, partial(with_field_names, names=self.fields.ids))
-                columns = result.columns.set_column(index, field.with_type(column.type), column)
-                result = replace(result, columns=columns)
-                if len(self.fields.ids) == 1 and not pa.types.is_nested(column.type):
-                    ids[field.name] = pattern.restore(self.fields.ids[0], column)
-        return pattern.summary(ids, result)
 
     def count_valid(self, frame: Frame) -> int:
         """It refuses coordinates that cannot be degrees, as `apply` does."""
@@ -126,12 +137,12 @@ class Plan:
         for name in set(self.fields.ids).intersection(added):
             raise TarryError(f"the result has a column {name!r} of its own: rename the track id")
 
-    def placed(self) -> "list[Placed | None]":
-        """Each operator's fences, if it has any."""
-        steps = (options for _, options in self.call.steps)
-        return [own["fences"].placed(self.system) if "fences" in own else None for own in steps]
+    def placed(self) -> list[Any]:
+        """Each operator's gear as the core has it, if it has any."""
+        gears = (gear_of(options) for _, options in self.call.steps)
+        return [None if gear is None else gear.placed(self.system) for gear in gears]
 
-    def job(self, placed: "Sequence[Placed | None]" = ()) -> _core.Job:
+    def job(self, placed: Sequence[Any] = ()) -> _core.Job:
         """Without `placed`, it only shows what its results are like."""
         steps, times = zip_longest(placed, self.call.steps), self.times
         equipment = [own.equipment(options) if own else None for own, (_, options) in steps]
@@ -161,14 +172,15 @@ class Plan:
     def fixes(self, frame: Frame) -> pa.Table:
         """The columns that the core takes: the id's, any readings, then time, x and y."""
         x, y = axes(frame, self.fields.position)
-        if self.system.unprojected:
-            from tarry.inputs.projections import to_degrees
-
-            x, y = to_degrees(self.system.crs, x, y)
+        if self.given_as is not None:
+            x, y = self.system.convert(self.given_as[1], x, y)
+        elif self.system.unprojected:
+            x, y = self.system.convert(self.system.crs, x, y)
         ids, readings = self.fields.ids, self.fields.readings
         columns = [
-            pa.chunked_array([pa.nulls(frame.rows)]) if name is None else frame.column(name)
-            for name in (*ids, *readings, self.fields.time)
+            *map(frame.column, ids),
+            *(reading(frame, place, name) for place, name in enumerate(readings)),
+            self.time_column(frame),
         ]
         chunks = max(column.num_chunks for column in columns)
         columns += [x, y]
@@ -177,6 +189,13 @@ class Plan:
         return pa.Table.from_arrays(
             columns, [""] * len(ids) + ["reading"] * len(readings) + [""] * 3
         )
+
+    def time_column(self, frame: Frame) -> pa.ChunkedArray:
+        if (name := self.fields.time) is None:
+            return pa.chunked_array([pa.nulls(frame.rows)])
+        if self.given_as is None:
+            return frame.column(name)
+        return in_format(frame.column(name), self.given_as[0], self.times, name)
 
     def result(self, columns: Any, kinds: list[str]) -> Result:
         """The core's columns, in the input's coordinates."""
@@ -192,8 +211,8 @@ class Plan:
                     arrays[index] = shapes_from_degrees(crs, arrays[index])
             batch = pa.record_batch(arrays, schema=batch.schema)
         if "fence" in kinds:
-            index, ids = kinds.index("fence"), self.call.options["fences"].ids
-            named = in_lists(batch[index], ids.take)
+            index = kinds.index("fence")
+            named = in_lists(batch[index], gear_of(self.call.options).name)
             batch = batch.set_column(index, batch.field(index).with_type(named.type), named)
         if "geometry" in kinds:
             index = kinds.index("geometry")
@@ -201,3 +220,22 @@ class Plan:
                 index, as_geoarrow(batch.field(index), "wkb", crs), batch[index]
             )
         return Result(batch, kinds, self.fields.time, crs)
+
+
+def across(result: Result, sides: Sequence[tuple[Sequence[Name], Frame]]) -> Any:
+    """A result across tracks. Each side has the names of its id, and a frame with their types."""
+    ids, pattern = {}, sides[0][1]
+    for index, kind in enumerate(result.kinds):
+        if kind in ("track", "query"):
+            names, own = sides[-1 if kind == "query" else 0]
+            field = result.columns.field(index)
+            column = in_lists(result.columns[index], partial(with_field_names, names=names))
+            columns = result.columns.set_column(index, field.with_type(column.type), column)
+            result = replace(result, columns=columns)
+            if (
+                len(names) == 1
+                and type(own) is type(pattern)
+                and not pa.types.is_nested(column.type)
+            ):
+                ids[field.name] = own.restore(names[0], column)
+    return pattern.summary(ids, result)

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::fences::FenceSet;
 use super::supervise::supervise;
+use super::traffic::Standing;
 use crate::columns::{InvalidRows, Layout, NOT_A_TIME, Output};
 use crate::drive::ShapeOf;
 use crate::drive::frame::FrameDriver;
@@ -89,7 +90,10 @@ impl Job {
 }
 
 fn to_equipment(given: &Bound<PyAny>) -> Equipment {
-    Some(given.cast::<FenceSet>().ok()?.get().set.clone())
+    match given.cast::<FenceSet>() {
+        Ok(fences) => Some(fences.get().set.clone()),
+        Err(_) => Some(given.cast::<Standing>().ok()?.get().0.clone()),
+    }
 }
 
 /// Each table's batches, of which there is one even for no rows, and the number of all rows.

@@ -7,6 +7,7 @@ mod fences;
 mod job;
 mod stream;
 mod supervise;
+mod traffic;
 
 use pyo3::prelude::*;
 
@@ -30,6 +31,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("BadShape", module.py().get_type::<fences::BadShape>())?;
     module.add_class::<fences::FenceSet>()?;
     module.add_function(wrap_pyfunction!(columns::gather, module)?)?;
+    module.add_class::<traffic::Standing>()?;
+    module.add_function(wrap_pyfunction!(traffic::simulate, module)?)?;
     module.add_class::<job::Job>()?;
     module.add_class::<stream::Stream>()?;
     module.add_function(wrap_pyfunction!(columns::convert_geohashes, module)?)?;

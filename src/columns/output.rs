@@ -11,7 +11,7 @@ use arrow_schema::{Field, Schema};
 
 use super::geohashes::labels;
 use super::layout::{Coordinates, Layout};
-use super::wkb::wkb_lines;
+use super::wkb::{wkb_hulls, wkb_lines};
 use crate::error::Result;
 use crate::parallel;
 use crate::space::geohash::Cell;
@@ -99,6 +99,10 @@ fn to_arrays(
         Column::Lines(mut lines) => {
             lines.iter_mut().for_each(|line| project(line));
             ("geometry", Arc::new(wkb_lines(&lines, nulls)))
+        }
+        Column::Hulls(mut hulls) => {
+            hulls.iter_mut().for_each(|hull| project(hull));
+            ("geometry", Arc::new(wkb_hulls(&hulls)))
         }
         Column::Times(times) => ("time", with_nulls(layout.time.write_times(times)?, nulls)?),
         Column::Durations(ticks) => {

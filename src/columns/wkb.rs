@@ -1,4 +1,4 @@
-//! Well-known binary: points in, lines out.
+//! Well-known binary: points in, lines and hulls out.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, Float64Array, LargeBinaryArray};
@@ -49,4 +49,18 @@ pub fn wkb_lines(lines: &[Vec<Point>], nulls: Option<NullBuffer>) -> LargeBinary
         bytes.extend(line.iter().flat_map(|point| [point.x, point.y]).flat_map(f64::to_le_bytes));
     }
     LargeBinaryArray::new(offsets, bytes.into(), nulls)
+}
+
+pub fn wkb_hulls(hulls: &[Vec<Point>]) -> LargeBinaryArray {
+    LargeBinaryArray::from_iter_values(hulls.iter().map(|hull| {
+        // The kind of shape, then how many rings and points it has, where it must say.
+        let (header, closing): (&[u32], _) = match hull.len() {
+            1 => (&[1], None),
+            2 => (&[2, 2], None),
+            corners => (&[3, 1, corners as u32 + 1], hull.first()),
+        };
+        let numbers = hull.iter().chain(closing).flat_map(|point| [point.x, point.y]);
+        let header = header.iter().flat_map(|number| number.to_le_bytes());
+        Vec::from_iter([1].into_iter().chain(header).chain(numbers.flat_map(f64::to_le_bytes)))
+    }))
 }

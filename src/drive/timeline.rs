@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Progress;
 use crate::error::Result;
-use crate::sweep::{Present, Report, Sweep};
+use crate::sweep::{Present, Report, Sweep, Tracks, check_size};
 use crate::track::{Side, Time, elapsed};
 
-/// Tells which of two numbers on one side stands for the lesser id.
+/// Puts one side's track numbers in the order of their ids.
 pub trait IdOrder {
     fn sort(&self, side: Side, numbers: &mut [u32]);
 }
@@ -15,7 +15,7 @@ pub trait IdOrder {
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Timeline<S: Sweep> {
-    rosters: [Roster<S::Track>; 2],
+    rosters: [Roster<S::Tracks>; 2],
     state: S::State,
     /// The end of the period last answered, unless the sweep has paused since.
     running: Option<Time>,
@@ -25,9 +25,9 @@ pub struct Timeline<S: Sweep> {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Roster<Track> {
+struct Roster<Tracks> {
+    tracks: Tracks,
     /// By number.
-    tracks: Vec<Track>,
     is_listed: Vec<bool>,
     listed: Vec<u32>,
     /// How many of `listed` are known to be in the order of their ids.
@@ -50,7 +50,7 @@ impl<S: Sweep> Timeline<S> {
     /// Makes room for that many track numbers.
     pub fn reserve(&mut self, side: Side, count: usize) {
         let roster = &mut self.rosters[side as usize];
-        roster.tracks.resize_with(count, Default::default);
+        roster.tracks.resize(count);
         roster.is_listed.resize(count, false);
     }
 
@@ -58,16 +58,20 @@ impl<S: Sweep> Timeline<S> {
     pub fn try_free(&mut self, side: Side, number: u32) -> bool {
         let roster = &mut self.rosters[side as usize];
         if !roster.is_listed[number as usize] {
-            roster.tracks[number as usize] = Default::default();
+            roster.tracks.reset(number as usize);
         }
         !roster.is_listed[number as usize]
+    }
+
+    pub fn check(&self, sweep: &S) -> Result<()> {
+        self.rosters.iter().try_for_each(|roster| sweep.check(&roster.tracks))
     }
 
     /// Takes a fix of the period that ends at `end`. Each track's come in time order.
     #[inline(always)]
     pub fn take(&mut self, sweep: &S, side: Side, number: u32, report: &Report, end: Time) {
         let roster = &mut self.rosters[side as usize];
-        sweep.take(&mut roster.tracks[number as usize], report, end);
+        sweep.take(&mut roster.tracks, number as usize, report, end);
         if !std::mem::replace(&mut roster.is_listed[number as usize], true) {
             roster.listed.push(number);
         }
@@ -102,13 +106,14 @@ impl<S: Sweep> Timeline<S> {
     /// Answers the period that ends at `end`, whose `earliest` fix and all the rest were taken.
     pub fn answer(&mut self, run: &Run<S, impl IdOrder>, earliest: Time, end: Time) -> Result<()> {
         run.progress.check()?;
+        check_size(run.sweep.rows(&self.answers) as f64)?;
         for (side, roster) in Side::BOTH.into_iter().zip(&mut self.rosters) {
             let Roster { tracks, is_listed, listed, sorted } = roster;
             if listed.len() > *sorted {
                 run.order.sort(side, listed);
             }
             listed.retain(|&number| {
-                let is_present = run.sweep.is_present(&tracks[number as usize], end);
+                let is_present = run.sweep.is_present(tracks, number as usize, end);
                 is_listed[number as usize] = is_present;
                 is_present
             });

@@ -32,6 +32,8 @@ pub struct FenceSet {
     layers: Vec<Arc<Layer>>,
     /// By number, in pages that sets share. Fences on no page always apply.
     lives: Vec<Option<Arc<Vec<Life>>>>,
+    /// One more than the highest number.
+    count: usize,
     /// How many fences were removed since the last merge of all layers.
     removed: usize,
     /// By number, each fence's own `min_dwell`.
@@ -50,11 +52,13 @@ pub struct Change {
 impl FenceSet {
     pub fn new(space: Space) -> Self {
         let (layers, lives, allowances) = Default::default();
-        Self { space, layers, lives, removed: 0, allowances }
+        Self { space, layers, lives, count: 0, removed: 0, allowances }
     }
 
     pub fn changed(&self, Change { mut added, removed, after, past }: Change) -> Self {
         let mut set = Self { removed: self.removed + removed.len(), ..self.clone() };
+        set.count =
+            added.pieces.iter().fold(set.count, |count, own| count.max(own.fence as usize + 1));
         if after > Time::MIN {
             added.pieces.iter().for_each(|piece| set.life_mut(piece.fence).0 = after);
         }
@@ -72,6 +76,10 @@ impl FenceSet {
             set.layers.push(Arc::new(Layer::new(added, set.space)));
         }
         set
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     fn life_mut(&mut self, fence: u32) -> &mut Life {

@@ -6,6 +6,7 @@ mod catalogue;
 use crate::drive::Driver;
 use crate::error::{Error, Result};
 use crate::fence::{FenceVisits, Geofence, Locate, LocateOptions, VisitRule};
+use crate::join::{EncounterOptions, Encounters, HerdOptions, Herds, Join, JoinOptions};
 use crate::place::{PlaceOptions, Places};
 use crate::sweep::{GroupOptions, HangoutGroups, Sweep};
 use crate::track::chain::{Links, Then};
@@ -25,6 +26,11 @@ catalogue! {
     sweeps {
         HangoutGroups(GroupOptions) => HangoutGroups,
         HangoutTop(GroupOptions) => HangoutGroups,
+        RangeJoin(JoinOptions) => Join,
+        RangeCount(JoinOptions) => Join,
+        KnnJoin(JoinOptions) => Join,
+        Encounters(EncounterOptions) => Encounters,
+        MovingClusters(HerdOptions) => Herds,
     }
     // Snapshots number these by their place, so a new one goes last.
     labels {

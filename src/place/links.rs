@@ -4,8 +4,8 @@
 //! items, and those already in one set are passed over. So a crowd on one spot costs no more than
 //! its size.
 
-use super::tree::{Bounds, Node, Tree};
 use crate::parallel;
+use crate::space::tree::{Bounds, Node, Tree};
 
 /// For each of the tree's items, the least row in its set.
 pub fn least_rows(tree: &Tree, limit: f64) -> Vec<u32> {

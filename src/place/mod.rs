@@ -4,12 +4,11 @@
 //! other point in reach of a core joins the place whose first core comes first.
 
 mod links;
-mod tree;
 
 use serde::Deserialize;
 
-use self::tree::{Bounds, Item, Node, Tree};
 use crate::parallel;
+use crate::space::tree::{Bounds, Item, Node, Tree};
 use crate::space::{Point, Space};
 use crate::track::{Column, Table, Units};
 
@@ -47,8 +46,7 @@ impl Places {
         let (cores @ [_, ..], others) = items.split_at_mut(count) else { return };
         let tree = Tree::new(cores);
         let firsts = links::least_rows(&tree, self.limit);
-        let mut least = vec![NOISE; tree.boxes.len()];
-        least_under(&tree.root, &firsts, &mut least);
+        let least = tree.least_under(|index| firsts[index]);
         tree.items.iter().zip(&firsts).for_each(|(item, &first)| found(item.row, first));
         parallel::collect(others.len(), |index| {
             let (Item { spot, row, .. }, mut first) = (others[index], NOISE);
@@ -145,13 +143,4 @@ impl Places {
                 .for_each(|next| self.search(tree, next, bounds, visit));
         }
     }
-}
-
-/// Notes for each node the least of `values` under it.
-fn least_under(node: &Node, values: &[u32], least: &mut [u32]) -> u32 {
-    least[node.number] = match node.children() {
-        Some([a, b]) => least_under(&a, values, least).min(least_under(&b, values, least)),
-        None => values[node.items.clone()].iter().fold(NOISE, |least, &value| least.min(value)),
-    };
-    least[node.number]
 }

@@ -2,6 +2,8 @@
 //!
 //! A chord grows with its arc, so whatever compares distances can use straight lines.
 
+use std::ops::{Add, Mul, Sub};
+
 use serde::{Deserialize, Serialize};
 
 use super::course::arcsine;
@@ -18,6 +20,46 @@ impl Spot {
         let [x, y, z] = [0, 1, 2].map(|axis| self.0[axis] - other.0[axis]);
         x * x + y * y + z * z
     }
+
+    #[inline(always)]
+    pub fn dot(self, Spot([x, y, z]): Spot) -> f64 {
+        self.0[0] * x + self.0[1] * y + self.0[2] * z
+    }
+
+    /// East, north and up, on the sphere above or below it.
+    pub fn compass(self) -> [Spot; 3] {
+        let up @ Spot([x, y, z]) = Space::Sphere.grounded(self);
+        let across = x.hypot(y);
+        let (cos, sin) = if across > 0.0 { (x / across, y / across) } else { (1.0, 0.0) };
+        [Spot([-sin, cos, 0.0]), Spot([-z * cos, -z * sin, across]), up]
+    }
+}
+
+impl Add for Spot {
+    type Output = Spot;
+
+    #[inline(always)]
+    fn add(self, other: Spot) -> Spot {
+        Spot([0, 1, 2].map(|axis| self.0[axis] + other.0[axis]))
+    }
+}
+
+impl Sub for Spot {
+    type Output = Spot;
+
+    #[inline(always)]
+    fn sub(self, other: Spot) -> Spot {
+        Spot([0, 1, 2].map(|axis| self.0[axis] - other.0[axis]))
+    }
+}
+
+impl Mul<f64> for Spot {
+    type Output = Spot;
+
+    #[inline(always)]
+    fn mul(self, factor: f64) -> Spot {
+        Spot(self.0.map(|value| value * factor))
+    }
 }
 
 impl Space {
@@ -29,6 +71,30 @@ impl Space {
         }
         let ((sin_lon, cos_lon), (sin_lat, cos_lat)) = (sin_cos(x), sin_cos(y));
         Spot([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat])
+    }
+
+    /// The spot on the ground above or below one. The Earth's centre takes the north pole.
+    #[inline(always)]
+    pub fn grounded(self, spot: Spot) -> Spot {
+        match self {
+            Space::Sphere if spot.dot(spot) > 1e-200 => spot * (1.0 / spot.dot(spot).sqrt()),
+            Space::Sphere => Spot([0.0, 0.0, 1.0]),
+            Space::Plane { .. } => spot,
+        }
+    }
+
+    /// East, north and up.
+    pub fn compass(self, spot: Spot) -> [Spot; 3] {
+        let axes = [Spot([1.0, 0.0, 0.0]), Spot([0.0, 1.0, 0.0]), Spot([0.0, 0.0, 1.0])];
+        if self == Space::Sphere { spot.compass() } else { axes }
+    }
+
+    /// The length of a unit of spots.
+    pub fn metres_per_unit(self) -> f64 {
+        match self {
+            Space::Sphere => EARTH_RADIUS,
+            Space::Plane { metres_per_unit } => metres_per_unit,
+        }
     }
 
     /// The point under a spot, which may be a mean of others.
@@ -80,15 +146,24 @@ pub fn sin_cos(degrees: f64) -> (f64, f64) {
     let rounded = degrees * (1.0 / 90.0) + ROUNDER;
     let (quarters, angle) =
         (rounded.to_bits(), (degrees - (rounded - ROUNDER) * 90.0).to_radians());
-    // Taylor's series, from the inside out. Within an eighth of a turn, the next term is under 1e-16.
-    let series = |first: u32| {
-        let terms = [7, 6, 5, 4, 3, 2, 1, 0].map(|term| first + 2 * term);
-        terms.iter().fold(1.0, |sum, n| 1.0 - angle * angle * (1.0 / f64::from(n * (n + 1))) * sum)
-    };
-    let (sin, cos) = (angle * series(2), series(1));
+    let series =
+        |terms: [f64; 9]| terms[..8].iter().rfold(terms[8], |sum, term| term + angle * angle * sum);
+    let (sin, cos) = (angle * series(const { taylor(2) }), series(const { taylor(1) }));
     let (sin, cos) = if quarters & 1 == 0 { (sin, cos) } else { (cos, -sin) };
     let turn = |value: f64| f64::from_bits(value.to_bits() ^ (quarters & 2) << 62);
     (turn(sin), turn(cos))
+}
+
+/// The factors of the even powers in Taylor's series for the cosine, from 1, or for the sine over its
+/// angle, from 2. Within an eighth of a turn, the next term is under 1e-17.
+const fn taylor(first: usize) -> [f64; 9] {
+    let (mut terms, mut at) = ([1.0; 9], 1);
+    while at < terms.len() {
+        let n = first + 2 * at - 2;
+        terms[at] = -terms[at - 1] / (n * (n + 1)) as f64;
+        at += 1;
+    }
+    terms
 }
 
 #[cfg(test)]

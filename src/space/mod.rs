@@ -3,8 +3,10 @@
 mod ball;
 mod course;
 pub mod geohash;
+mod hull;
 pub mod mercator;
 mod reach;
+pub mod tree;
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -13,6 +15,7 @@ use bytemuck::{Pod, Zeroable};
 pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
+pub use hull::convex_hull;
 pub use reach::{Offset, Reach};
 use serde::{Deserialize, Serialize};
 
@@ -104,6 +107,13 @@ impl Space {
             Space::Sphere => (metres / EARTH_RADIUS).to_degrees(),
             Space::Plane { metres_per_unit } => metres / metres_per_unit,
         }
+    }
+
+    /// The same point with the longitude that is nearest to `other`'s.
+    pub fn beside(self, other: Point, point: Point) -> Point {
+        let turn =
+            if self == Space::Sphere { point.x - other.x - wrap(point.x - other.x) } else { 0.0 };
+        Point { x: point.x - 360.0 * (turn / 360.0).round(), ..point }
     }
 
     /// The largest magnitudes that a real position has.

@@ -20,6 +20,8 @@ pub struct GroupOptions {
     /// no answer depends on the distant past, and Spark can cut time into slabs.
     #[serde(default)]
     labelled: bool,
+    /// On Spark, the first and last times at which this task's windows may end.
+    slab: Option<(Time, Time)>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -62,6 +64,7 @@ pub struct HangoutGroups {
     max_age: Ticks,
     choice: Choice,
     labelled: bool,
+    slab: (Time, Time),
 }
 
 impl HangoutGroups {
@@ -72,14 +75,15 @@ impl HangoutGroups {
             max_age: options.max_age.floor(units),
             choice: options.choice,
             labelled: options.labelled,
+            slab: options.slab.unwrap_or((Time::MIN, Time::MAX)),
         })
     }
 
     /// Each cell with each track that is idle in it, and its first report there, in that order.
-    fn sightings(&self, start: Time, present: &Present<Idler>) -> Vec<(u64, u32, Time)> {
+    fn sightings(&self, start: Time, present: &Present<Vec<Idler>>) -> Vec<(u64, u32, Time)> {
         let mut sightings = Vec::new();
         for place in 0..present.numbers.len() as u32 {
-            let idler = present.get(place as usize);
+            let idler = &present.tracks[present.numbers[place as usize] as usize];
             if idler.latest >= start {
                 sightings.extend(idler.cells.iter().map(|&(code, time)| (code, place, time)));
             } else {
@@ -93,7 +97,7 @@ impl HangoutGroups {
 }
 
 impl Sweep for HangoutGroups {
-    type Track = Idler;
+    type Tracks = Vec<Idler>;
     type State = ();
     type Answers = Groups;
 
@@ -110,7 +114,8 @@ impl Sweep for HangoutGroups {
     }
 
     #[inline]
-    fn take(&self, idler: &mut Idler, &Report { fix, .. }: &Report, end: Time) {
+    fn take(&self, idlers: &mut Vec<Idler>, number: usize, report: &Report, end: Time) {
+        let (idler, fix) = (&mut idlers[number], report.fix);
         idler.idle_in = if self.labelled {
             let [high, low, ..] = fix.extra;
             (!high.is_nan()).then_some((high as u64) << 30 | low as u64)
@@ -128,8 +133,8 @@ impl Sweep for HangoutGroups {
             .extend(idler.idle_in.filter(|&code| Some(code) != known).map(|c| (c, fix.time)));
     }
 
-    fn is_present(&self, idler: &Idler, end: Time) -> bool {
-        idler.latest >= self.schedule.start_of(end).saturating_sub_unsigned(self.max_age)
+    fn is_present(&self, idlers: &Vec<Idler>, number: usize, end: Time) -> bool {
+        idlers[number].latest >= self.schedule.start_of(end).saturating_sub_unsigned(self.max_age)
     }
 
     fn answer(
@@ -137,9 +142,12 @@ impl Sweep for HangoutGroups {
         _: &mut (),
         start: Time,
         end: Time,
-        [present, _]: [Present<Idler>; 2],
+        [present, _]: [Present<Vec<Idler>>; 2],
         answers: &mut Groups,
     ) -> Result<()> {
+        if !(self.slab.0..=self.slab.1).contains(&end) {
+            return Ok(());
+        }
         let sightings = self.sightings(self.schedule.start_of(end), &present);
         let mut cells: Vec<_> = sightings.chunk_by(|a, b| a.0 == b.0).collect();
         match self.choice {
@@ -157,6 +165,10 @@ impl Sweep for HangoutGroups {
             answers.groups.push(Group { window: start, code, count, first_report, rank });
         }
         Ok(())
+    }
+
+    fn rows(&self, answers: &Groups) -> usize {
+        answers.groups.len() + answers.members.len() / 4
     }
 
     fn tabulate(&self, Groups { groups, members }: &Groups) -> Table {

@@ -5,10 +5,12 @@
 
 mod groups;
 mod schedule;
+mod size;
 
 pub use groups::{GroupOptions, HangoutGroups};
 pub use schedule::Schedule;
 use serde::{Deserialize, Serialize};
+pub use size::{check_size, most_rows};
 
 use crate::error::Result;
 use crate::space::Point;
@@ -21,25 +23,41 @@ pub struct Report {
     pub next: Option<(Time, Point)>,
 }
 
-/// The tracks of one side that are present at the end of a period.
-#[derive(Clone, Copy)]
-pub struct Present<'a, Track> {
-    /// In the order of their ids. A track keeps its number until a period has ended without it.
-    pub numbers: &'a [u32],
-    /// By number.
-    pub tracks: &'a [Track],
+/// All that a sweep remembers of one side's tracks, by number.
+pub trait Tracks: Stored + Default {
+    /// Adds tracks not yet seen, up to that many.
+    fn resize(&mut self, count: usize);
+    /// Makes one a track not yet seen.
+    fn reset(&mut self, number: usize);
 }
 
-impl<Track> Present<'_, Track> {
-    #[inline(always)]
-    pub fn get(&self, place: usize) -> &Track {
-        &self.tracks[self.numbers[place] as usize]
+impl<Track: Stored + Default> Tracks for Vec<Track> {
+    fn resize(&mut self, count: usize) {
+        self.resize_with(count, Track::default);
+    }
+
+    fn reset(&mut self, number: usize) {
+        self[number] = Track::default();
     }
 }
 
+/// The tracks of one side that are present at the end of a period.
+pub struct Present<'a, Tracks> {
+    /// In the order of their ids. A track keeps its number until a period has ended without it.
+    pub numbers: &'a [u32],
+    pub tracks: &'a Tracks,
+}
+
+impl<Tracks> Clone for Present<'_, Tracks> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Tracks> Copy for Present<'_, Tracks> {}
+
 pub trait Sweep: Send + Sync + 'static {
-    /// All that is remembered of one track. The default is a track not yet seen.
-    type Track: Stored + Default;
+    type Tracks: Tracks;
     /// All that is remembered across tracks.
     type State: Stored + Default;
     /// The answers to any number of periods.
@@ -57,22 +75,30 @@ pub trait Sweep: Send + Sync + 'static {
     fn horizon(&self) -> Ticks;
 
     /// Takes a track's next fix, which is in the period that ends at `end`.
-    fn take(&self, track: &mut Self::Track, report: &Report, end: Time);
+    fn take(&self, tracks: &mut Self::Tracks, number: usize, report: &Report, end: Time);
 
     /// Once this is false, it is not asked again until the track has reported.
-    fn is_present(&self, track: &Self::Track, end: Time) -> bool;
+    fn is_present(&self, tracks: &Self::Tracks, number: usize, end: Time) -> bool;
 
     fn answer(
         &self,
         state: &mut Self::State,
         start: Time,
         end: Time,
-        present: [Present<Self::Track>; 2],
+        present: [Present<Self::Tracks>; 2],
         answers: &mut Self::Answers,
     ) -> Result<()>;
 
     /// The period after the one last answered will have no answer.
     fn pause(&self, _state: &mut Self::State, _answers: &mut Self::Answers) {}
+
+    /// Once a whole frame has been taken, refuses it if the options do not suit it.
+    fn check(&self, _tracks: &Self::Tracks) -> Result<()> {
+        Ok(())
+    }
+
+    /// About how many plain rows' worth of memory the answers take.
+    fn rows(&self, answers: &Self::Answers) -> usize;
 
     fn tabulate(&self, answers: &Self::Answers) -> Table;
 }

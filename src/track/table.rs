@@ -14,6 +14,8 @@ pub enum Column {
     /// Becomes two columns, `<name>_X` and `<name>_Y`.
     Points(Vec<Point>),
     Lines(Vec<Vec<Point>>),
+    /// Each is the corners of a polygon, the ends of a line, or a point.
+    Hulls(Vec<Vec<Point>>),
     Times(Vec<Time>),
     Durations(Vec<Ticks>),
     Metres(Vec<f64>),
@@ -33,7 +35,7 @@ pub enum Column {
     },
     /// Numbers that the driver turns into ids.
     Tracks(Side, Vec<u32>),
-    /// Numbers that Python turns into ids.
+    /// The numbers of fences or of standing queries, which Python turns into ids.
     Fences(Vec<u32>),
     /// Each code is a place in `words`.
     Words {

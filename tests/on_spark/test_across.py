@@ -1,3 +1,4 @@
+import pandas as pd
 import pyarrow as pa
 import pytest
 import tarry
@@ -29,3 +30,35 @@ def test_the_same_rows_as_a_frame(spark, fixes, operator, options):
 def test_arrow_function_refuses_them(spark, fixes):
     with pytest.raises(tarry.TarryError, match="call it on the frame"):
         tarry.spark.arrow_function(tarry.hangout_top, spark.createDataFrame(fixes[:5]))
+
+
+@pytest.fixture(scope="module")
+def traffic():
+    """Long enough for several slabs, with a silence that spans some."""
+    df = tarry.simulate(24, "50min", every=20, group_size=4, size=1000, gaps=0.01, seed=1)
+    later = df.timestamp > df.timestamp.quantile(0.7)
+    df["timestamp"] += pd.to_timedelta(later * 3, "h")
+    return pa.table(df[["track_id", "timestamp", "lon", "lat"]].assign(reach=df.track_id * 10.0))
+
+
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [
+        (tarry.range_join, {"radius": 100, "changes": True}),
+        (tarry.range_count, {"queries": "moving", "radius": "reach", "position": "predict"}),
+        (tarry.knn_join, {"queries": pd.DataFrame({"name": ["a"], "lon": -30, "lat": 10})}),
+        (tarry.encounters, {"dist_threshold": 100, "min_duration": "2min"}),
+        (tarry.moving_clusters, {"cluster_dist": 150}),
+    ],
+)
+def test_joins_give_the_same_rows_as_a_frame(spark, traffic, operator, options):
+    options, on_spark = {**options, "every": 30, "max_gap": 45}, {}
+    if operator is tarry.range_count:
+        options["queries"] = traffic[500:1500]
+        on_spark = {"queries": spark.createDataFrame(options["queries"])}
+    expected = tally([operator(traffic, **options)])
+    assert len(expected) >= 20
+    assert (
+        tally([operator(spark.createDataFrame(traffic), **options | on_spark).toArrow()])
+        == expected
+    )

@@ -118,3 +118,15 @@ def test_fence_events_resume_only_with_the_same_fences(spark, source):
     source.add(df[5:])
     with pytest.raises(Exception, match="other options or fences"):
         source.run(spark, tarry.geofence, fences={"depot": shapely.box(0, 0, 1, 1)})
+
+
+def test_a_join_of_two_streams(spark, source):
+    table = tarry.simulate(10, 200, size=400, backend="arrow")
+    source.add(table[:70], table[70:])
+    result = source.run(
+        spark, lambda df: tarry.knn_join(df.where("track_id > 2"), df.where("track_id <= 2"))
+    )
+    ids = table["track_id"].to_numpy()
+    assert tally([result]) == tally(
+        [tarry.knn_join(table.filter(ids > 2), table.filter(ids <= 2))[:-3]]
+    )

@@ -165,6 +165,9 @@ class Fences:
             self._placed[key] = (self._placed.get(key) or Placed.empty(self, system)).updated()
             return self._placed[key]
 
+    def name(self, numbers: pa.Array) -> pa.Array:
+        return self.ids.take(numbers)
+
     def parts(self, first_batch: int = 0, first_removal: int = 0) -> pa.RecordBatch:
         """The shapes from one batch on, without those of the fences removed from one on."""
         batches = [batch for batch in self.batches[first_batch:] if batch is not None]

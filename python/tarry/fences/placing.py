@@ -90,6 +90,10 @@ class Placed:
         return replace(Placed.empty(fences, system, saved), version=version)
 
     @property
+    def removals(self) -> int:
+        return self.version[1]
+
+    @property
     def is_current(self) -> bool:
         return self.version == (len(self.fences.batches), len(self.fences.removed))
 

@@ -1,6 +1,5 @@
 """Fences in a snapshot: as Arrow and JSON, so that loading runs no code."""
 
-import hashlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,12 +30,6 @@ def describe(fences: Fences, fields: Iterable[Any]) -> tuple[dict[str, Any], lis
         spans = {str(field): fences.allowances(field) for field in fields}
         by_number = pa.Table.from_arrays([fences.ids.values, *spans.values()], ["", *spans])
         return about, [pa.table(fences.parts()), by_number]
-
-
-def digest(fences: Fences, field: Any) -> str:
-    about, tables = describe(fences, [] if field is None else [field])
-    values = [about, *(table.to_pydict() for table in tables)]
-    return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
 def restore(about: dict[str, Any], tables: list[pa.Table]) -> Fences:

@@ -12,6 +12,8 @@ from tarry.frames.dicts import DictFrame
 
 
 def wrap(df: Any) -> Frame:
+    if isinstance(df, Frame):
+        return df
     if isinstance(df, list | tuple):
         return DictFrame(df)
     # A library that is not imported yet cannot have made the frame.

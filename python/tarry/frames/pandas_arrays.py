@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tarry.inputs.values import is_text
+
 # Less than this is quicker to copy.
 _LEAST_LENT_BYTES = 1 << 16
 
@@ -57,7 +59,7 @@ def from_result(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) -
         return writable(_values_under_nulls(column))
     if pa.types.is_nested(field.type):
         return column.to_numpy(zero_copy_only=False)
-    if pa.types.is_large_string(field.type):
+    if is_text(field.type) or pa.types.is_dictionary(field.type):
         return column.to_pandas().array
     if field.nullable and pa.types.is_integer(field.type):
         return pd.arrays.IntegerArray(

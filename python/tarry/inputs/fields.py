@@ -11,6 +11,7 @@ from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
 from tarry.inputs.names import Role, is_added, mentioning, named, plain
+from tarry.inputs.readings import wanted_readings
 from tarry.inputs.values import distinct_share, is_number, is_text, sample, value_type
 
 # An `id` with more distinct values than this numbers the rows, even if some were repeated.
@@ -46,7 +47,9 @@ def find_fields(frame: Frame, call: Call, *, whole: bool = True) -> Fields:
     else:
         names = given if isinstance(given, list | tuple) else [given]
         ids = tuple(dict.fromkeys(given_field(frame, "track_id_field", name) for name in names))
-    fields = Fields(ids, time, position)
+    wanted = wanted_readings(frame, call.options)
+    readings = tuple(None if name is None else given_field(frame, o, name) for o, name in wanted)
+    fields = Fields(ids, time, position, readings)
     check_types(frame, fields)
     return fields
 
@@ -96,6 +99,12 @@ def find_position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
     if x == y:
         raise TarryError(f"x and y would both be column {x!r}: set x_field and y_field")
     return x, y
+
+
+def has_time(frame: Frame, given: Any) -> bool:
+    return given is not None or bool(
+        frame.time_indexes or _candidates(frame, "time", _looks_like_time)
+    )
 
 
 def _time(frame: Frame, given: Any) -> Name:

@@ -38,6 +38,10 @@ def to_degrees(crs: CRS, x: Any, y: Any) -> Axes:
     return _arrays(_transformer(crs).transform(to_floats(x), to_floats(y)))
 
 
+def reproject(source: Any, target: Any, x: Any, y: Any) -> Axes:
+    return _arrays(_transformer(source, target).transform(to_floats(x), to_floats(y)))
+
+
 def from_degrees(crs: CRS, x: Any, y: Any) -> Axes:
     return _arrays(_transformer(crs).transform(to_floats(x), to_floats(y), direction="INVERSE"))
 
@@ -77,8 +81,8 @@ def _judge_by_definition(name: str | int) -> tuple[CRS, System]:
 
 
 @lru_cache(maxsize=64)
-def _transformer(crs: CRS) -> Transformer:
-    return Transformer.from_crs(crs, 4326, always_xy=True)
+def _transformer(crs: CRS, target: Any = 4326) -> Transformer:
+    return Transformer.from_crs(crs, target, always_xy=True)
 
 
 def _distorts(crs: CRS, x: Any, y: Any) -> bool:

@@ -45,6 +45,20 @@ class System:
             raise TarryError("this needs places on the Earth: set wkid to an EPSG code")
         return System.degrees(self.crs, unprojected=True)
 
+    def convert(self, crs: Any, x: Any, y: Any) -> "Axes":
+        """Points that are in `crs`, or are "planar", as the core sees this system's."""
+        is_planar = isinstance(crs, str) and crs == "planar"
+        if is_planar != (self.crs is None):
+            raise TarryError(
+                "only one of the objects and the queries is planar: give both an EPSG code as "
+                "wkid, or both 'planar'"
+            )
+        if is_planar or (not self.unprojected and str(crs) == str(self.crs)):
+            return x, y
+        from tarry.inputs.projections import reproject
+
+        return reproject(crs, 4326 if self.coordinates == '"degrees"' else self.crs, x, y)
+
     @property
     def takes_degrees(self) -> bool:
         return self.coordinates == '"degrees"' and not self.unprojected

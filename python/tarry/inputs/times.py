@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarry import _core
 from tarry.errors import TarryError
@@ -16,6 +17,7 @@ from tarry.options import Span
 
 # Below each magnitude, a number since the epoch is in that unit: 1e11 seconds is the year 5138.
 _UNITS = ((1e11, "s"), (1e14, "ms"), (1e17, "us"), (np.inf, "ns"))
+_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _OFFSET = re.compile(r"\d[T ].*(Z|UTC|[+-]\d\d(:?\d\d)?)(\[.*\])?$", re.IGNORECASE)
 
 
@@ -75,3 +77,32 @@ def _lookalike(magnitudes: Any, typical: float) -> str | None:
     if is_recent and (np.abs(magnitudes - magnitudes.round(3)) > 1e-6).mean() > 0.5:
         return "a spreadsheet's count of days"
     return None
+
+
+def in_format(column: pa.ChunkedArray, own: TimeFormat, wanted: TimeFormat, name: Name) -> Any:
+    """Queries' times as the objects' are. Rounding up keeps each on its side of every tick."""
+    if is_text(value_type(column)):
+        column = parse_times(column)
+    kinds = [kind.type for kind in (own, wanted)]
+    if all(map(pa.types.is_timestamp, kinds)) and bool(own.type.tz) == bool(wanted.type.tz):
+        ticks = column.cast(own.type).cast(pa.int64())
+        scale = _NANOS[own.type.unit] / _NANOS[wanted.type.unit]
+        ticks = pc.if_else(pc.equal(ticks, -(2**63)), None, ticks) if scale != 1 else ticks
+        if scale < 1:
+            ticks = pc.divide(pc.round_to_multiple(ticks, round(1 / scale), "up"), round(1 / scale))
+        return (pc.multiply(ticks, round(scale)) if scale > 1 else ticks).cast(wanted.type)
+    if all(map(is_number, kinds)) and own.unit == wanted.unit:
+        if pa.types.is_integer(wanted.type) and not pa.types.is_integer(own.type):
+            column = column.cast(pa.float64())
+            return pc.if_else(pc.is_finite(column), pc.ceil(column), None).cast(
+                pa.int64(), safe=False
+            )
+        return column
+    raise TarryError(
+        f"the queries' {name!r} holds {_describe(own)}, and the objects' times are "
+        f"{_describe(wanted)}: convert one to the other"
+    )
+
+
+def _describe(times: TimeFormat) -> str:
+    return f"numbers of {times.unit}" if is_number(times.type) else str(times.type)

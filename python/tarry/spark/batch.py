@@ -10,6 +10,7 @@ from tarry.errors import TarryError
 from tarry.inputs.fields import given_field
 from tarry.operators import Operator, call_of, is_spark
 from tarry.spark.groups import groups_on_spark
+from tarry.spark.joins import clusters_on_spark, encounters_on_spark, join_on_spark
 from tarry.spark.judge import judge_sample, judge_schema
 from tarry.spark.once import once_per_worker
 from tarry.spark.partition import PartitionFunction, run_by_track
@@ -21,6 +22,11 @@ from tarry.spark.schemas import empty_frame, result_schema
 _ACROSS_TRACKS = {
     "hangout_groups": groups_on_spark,
     "hangout_top": groups_on_spark,
+    "range_join": join_on_spark,
+    "range_count": join_on_spark,
+    "knn_join": join_on_spark,
+    "encounters": encounters_on_spark,
+    "moving_clusters": clusters_on_spark,
     "places": places_on_spark,
 }
 

@@ -7,10 +7,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from tarry.call import Call
+from tarry.errors import TarryError
 from tarry.frames.arrow import ArrowFrame
-from tarry.inputs.fields import find_fields
+from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.times import TimeFormat
 from tarry.inputs.values import is_text
+from tarry.operators import is_spark
 from tarry.plan import Plan
 from tarry.spark.schemas import column, empty_frame
 
@@ -20,16 +22,32 @@ _SAMPLE_ROWS = 10_000
 def judge_sample(df: DataFrame, call: Call) -> Plan:
     """Judge from the first complete rows. More would take a pass over all of them."""
     fields = find_fields(empty_frame(df.schema), call, whole=False)
-    columns = [column(name) for name in fields.names()]
-    complete = df.select(*columns)
-    for field in columns:
-        complete = complete.where(field.isNotNull())
-    head = complete.limit(_SAMPLE_ROWS).toArrow()
-    sample = ArrowFrame(head)
+    sample = _sample(df, fields)
     plan = Plan.judge(sample, call, fields)
     # This finds here, as a TarryError, most of what would fail deep in a task.
     plan.count_valid(sample)
     return plan
+
+
+def judge_queries(objects: DataFrame, plan: Plan) -> tuple[DataFrame, Plan]:
+    """A join's queries that move, as a Spark frame, and their plan."""
+    df = plan.call.options["queries"]
+    df = df if is_spark(df) else objects.sparkSession.createDataFrame(df.to_table())
+    if df.isStreaming != objects.isStreaming:
+        raise TarryError("only one of the objects and the queries is a stream: make them alike")
+    own = plan.judge_queries(empty_frame(df.schema), whole=False)
+    if df.isStreaming:
+        return df, own
+    own = plan.judge_queries(sample := _sample(df, own.fields), whole=False)
+    own.count_valid(sample)
+    return df, own
+
+
+def _sample(df: DataFrame, fields: Fields) -> ArrowFrame:
+    complete = df.select(*map(column, fields.names()))
+    for name in replace(fields, readings=()).names():
+        complete = complete.where(column(name).isNotNull())
+    return ArrowFrame(complete.limit(_SAMPLE_ROWS).toArrow())
 
 
 def judge_schema(schema: StructType, call: Call) -> Plan:

@@ -18,10 +18,13 @@ from tarry.spark.spill import by_bucket, groups
 
 ROW_NUMBER = "__tarry_row__"
 
+# The kinds of parcel.
+OBJECTS, QUERIES, NOTICE = range(3)
+
 _GROUP_BYTES = 64 << 20
 # Spark hands over up to 10,000 parcels at a time.
 _PARCEL_BYTES = 128 << 10
-_SCHEMA = pa.schema({"bucket": pa.int64(), "is_notice": pa.bool_(), "parcel": pa.binary()})
+_SCHEMA = pa.schema({"bucket": pa.int64(), "kind": pa.int8(), "parcel": pa.binary()})
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,23 @@ class Sorting:
     # Chooses a few rows to copy to each of so many buckets.
     notice: Callable[[pa.Table], pa.Table] | None = None
     buckets: int = 0
+    are_queries: bool = False
 
 
 def pack(df: DataFrame, sorting: Sorting) -> DataFrame:
     packer = _Packer(tuple(df.columns), sorting)
-    return by_position(df).mapInArrow(packer, "bucket long, is_notice boolean, parcel binary")
+    return by_position(df).mapInArrow(packer, "bucket long, kind byte, parcel binary")
 
 
 def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for parcel in batch["parcel"]:
             yield from pa.ipc.open_stream(parcel.as_buffer())
+
+
+def to_table(parcels: Iterable[Any]) -> pa.Table | None:
+    batches = [batch for parcel in parcels for batch in pa.ipc.open_stream(parcel)]
+    return pa.Table.from_batches(batches) if batches else None
 
 
 def to_parcels(table: pa.Table, rows: int) -> Iterator[bytes]:
@@ -71,8 +80,11 @@ class _Packer:
                 # Only the order within a track matters, and this way a parcel's numbers adjoin.
                 rows = rows.append_column(ROW_NUMBER, [np.arange(number, number + len(rows))])
                 number += len(rows)
-                parcels += [(bucket, False, parcel) for parcel in to_parcels(rows, most_rows)]
+                parcels += [
+                    (bucket, int(sorting.are_queries), parcel)
+                    for parcel in to_parcels(rows, most_rows)
+                ]
             if sorting.notice is not None:
                 for notice in to_parcels(sorting.notice(table), most_rows):
-                    parcels += [(bucket, True, notice) for bucket in range(sorting.buckets)]
+                    parcels += [(bucket, NOTICE, notice) for bucket in range(sorting.buckets)]
             yield pa.record_batch(list(zip(*parcels, strict=True)), schema=_SCHEMA)

@@ -32,13 +32,22 @@ def empty_frame(schema: types.StructType) -> ArrowFrame:
     return ArrowFrame(pa.schema([(f.name, _to_arrow(f.dataType)) for f in schema]).empty_table())
 
 
-def result_schema(plan: Plan, schema: types.StructType) -> types.StructType:
-    ids = [types.StructField(name, schema[name].dataType) for name in map(str, plan.fields.ids)]
-    id_type = ids[0].dataType if len(ids) == 1 else types.StructType(ids) if ids else None
-    own = plan.empty_result()
+def _id_fields(plan: Plan, schema: types.StructType) -> list[types.StructField]:
+    return [types.StructField(name, schema[name].dataType) for name in map(str, plan.fields.ids)]
+
+
+def _id_type(ids: list[types.StructField]) -> types.DataType | None:
+    return ids[0].dataType if len(ids) == 1 else types.StructType(ids) if ids else None
+
+
+def result_schema(
+    plan: Plan, schema: types.StructType, queries: tuple[Plan, types.StructType] | None = None
+) -> types.StructType:
+    ids, own = _id_fields(plan, schema), plan.empty_result()
+    id_types = {"track": _id_type(ids), "query": queries and _id_type(_id_fields(*queries))}
     added = {
         field.name: types.StructField(
-            field.name, _to_spark(field.type, id_type if kind == "track" else None), field.nullable
+            field.name, _to_spark(field.type, id_types.get(kind)), field.nullable
         )
         for field, kind in zip(own.columns.schema, own.kinds, strict=True)
     }

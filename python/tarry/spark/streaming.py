@@ -4,6 +4,7 @@ Every bucket also gets the same few fixes of each micro-batch. It judges units a
 first of those, so that all agree, and tells the time by them, so that a lone track can fall silent.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,19 +16,31 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
-from tarry.call import Call
+from tarry.call import Call, gear_of
 from tarry.errors import TarryError
 from tarry.inputs.fields import Fields
 from tarry.options import Span
 from tarry.plan import Plan
-from tarry.spark.judge import judge_schema, with_promised_types
+from tarry.spark.judge import judge_queries, judge_schema, with_promised_types
 from tarry.spark.once import once_per_worker
-from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, parcel_rows, to_parcels, unpack
+from tarry.spark.parcels import (
+    NOTICE,
+    OBJECTS,
+    QUERIES,
+    ROW_NUMBER,
+    Sorting,
+    pack,
+    parcel_rows,
+    to_parcels,
+    to_table,
+    unpack,
+)
 from tarry.spark.partition import in_order
 from tarry.spark.rows import run_by_row
 from tarry.spark.schemas import column, needed_columns, result_schema
 from tarry.stream import Stream
 from tarry.stream.running import fit_for_stream
+from tarry.stream.saved_gear import describe_gear
 from tarry.stream.snapshot import Contents, decode, encode
 
 # Checkpoints hold state by bucket, so neither this nor the hash can ever change.
@@ -38,7 +51,9 @@ _NOTICE_TRACKS = 16
 
 
 def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
-    plan = judge_schema(df.schema, fit_for_stream(call))
+    plan = judge_schema(df.schema, call)
+    queries = judge_queries(df, plan) if call.options.get("against") == "moving" else None
+    plan = replace(plan, call=fit_for_stream(call.with_options(queries=None) if queries else call))
     if call.ignores("time"):
         return run_by_row(df, plan)
     # All tracks are in the present together, so one bucket answers across them.
@@ -49,6 +64,9 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
     hashed = needed_columns(df, plan).withColumn(_HASH, functions.xxhash64(*ids))
     notice = partial(_notice, plan.fields)
     parcels = pack(hashed, Sorting(lambda t: (t, _hashes(t) % buckets), notice, buckets))
+    if queries is not None:
+        asking = needed_columns(*queries).withColumn(_HASH, functions.lit(0))
+        parcels = parcels.union(pack(asking, Sorting(lambda t: (t, _hashes(t)), are_queries=True)))
     results = parcels.groupBy("bucket").applyInPandasWithState(
         once_per_worker(_Bucket(_with_digest(plan))),
         outputStructType="parcel binary",
@@ -56,7 +74,9 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
         outputMode="append",
         timeoutConf=GroupStateTimeout.NoTimeout,
     )
-    return results.mapInArrow(unpack, result_schema(plan, df.schema))
+    return results.mapInArrow(
+        unpack, result_schema(plan, df.schema, queries and (queries[1], queries[0].schema))
+    )
 
 
 def _following_watermark(plan: Plan, df: DataFrame) -> Plan:
@@ -69,11 +89,12 @@ def _following_watermark(plan: Plan, df: DataFrame) -> Plan:
 
 def _with_digest(plan: Plan) -> Plan:
     """Fences come with the job. A bucket's state has only enough to tell if they changed."""
-    if "fences" not in (options := plan.call.options):
+    options = plan.call.options
+    if gear_of(options) is None:
         return plan
-    from tarry.fences.saving import digest
-
-    return plan.with_options(digest=digest(options["fences"], options.get("allowance_field")))
+    about, tables = describe_gear([options])
+    values = [about, *(table.to_pydict() for table in tables.values())]
+    return plan.with_options(digest=hashlib.sha256(repr(values).encode()).hexdigest())
 
 
 def _hashes(table: pa.Table) -> Any:
@@ -96,22 +117,27 @@ class _Bucket:
         self, key: tuple[int], frames: Iterable[pd.DataFrame], state: GroupState
     ) -> Iterator[pd.DataFrame]:
         parcels = pd.concat(frames)
-        notices, rows = (
-            _table(parcels.parcel[parcels.is_notice == kind]) for kind in (True, False)
+        rows, queries, notices = (
+            _table(parcels.parcel[parcels.kind == kind]) for kind in (OBJECTS, QUERIES, NOTICE)
         )
-        if state.exists and rows is None and self.plan.call.stream["forget_after"] is None:
+        if (
+            state.exists
+            and rows is None
+            and queries is None
+            and self.plan.call.stream["forget_after"] is None
+        ):
             return
         stream = self._resume(bytes(state.get[0])) if state.exists else self._begin()
         results = []
         if notices is not None:
             stream._judge_by(notices)
-        if rows is not None:
-            results.append(stream.push(in_order(rows, ROW_NUMBER).drop_columns(ROW_NUMBER)))
+        if rows is not None or queries is not None:
+            results.append(stream.push([] if rows is None else rows, queries))
             # They have been warned of, and there is nobody to hand them to.
-            stream.late()
+            stream.late(), stream.late(queries=True)
         if notices is not None:
             results.append(stream._witness(notices))
-        state.update((encode(stream._own, with_fences=False),))
+        state.update((encode(stream._own, with_gear=False),))
         for result in filter(len, results):
             result = with_promised_types(result, self.plan)
             yield pd.DataFrame({"parcel": list(to_parcels(result, parcel_rows(result)))})
@@ -128,7 +154,7 @@ class _Bucket:
         return Stream._of(Contents(replace(call, shared={**call.shared, **found})))
 
     def _resume(self, snapshot: bytes) -> Stream:
-        stream = Stream._of(decode(snapshot, self.plan.call.options.get("fences")))
+        stream = Stream._of(decode(snapshot, gear_of(self.plan.call.options)))
         if not stream._own.call.is_like(self._begin()._own.call):
             raise TarryError(
                 "the checkpoint was made with other options or fences: use those, or a new "
@@ -138,5 +164,7 @@ class _Bucket:
 
 
 def _table(parcels: Iterable[bytes]) -> pa.Table | None:
-    batches = [batch for parcel in parcels for batch in pa.ipc.open_stream(bytes(parcel))]
-    return pa.Table.from_batches(batches).drop_columns(_HASH) if batches else None
+    table = to_table(map(bytes, parcels))
+    if table is not None and ROW_NUMBER in table.column_names:
+        table = in_order(table, ROW_NUMBER).drop_columns(ROW_NUMBER)
+    return None if table is None else table.drop_columns(_HASH)

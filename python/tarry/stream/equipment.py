@@ -1,19 +1,16 @@
-"""A stream's own view of its fences, in which each change has a time."""
+"""A stream's own view of its fences and standing queries, in which each change has a time."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tarry import _core
 from tarry.plan import Plan
-
-if TYPE_CHECKING:
-    from tarry.fences.placing import Placed
 
 # A removed fence is kept this long past the stream's window, for tracks that lag behind the clock.
 _GRACE_NANOS = 86_400 * 10**9
 
 
 class Equipment:
-    def __init__(self, plan: Plan, placed: "list[Placed | None] | None" = None) -> None:
+    def __init__(self, plan: Plan, placed: list[Any] | None = None) -> None:
         self.plan = plan
         self.placed = plan.placed() if placed is None else placed
         self._nanos_per_tick = plan.job().nanos_per_tick
@@ -23,14 +20,15 @@ class Equipment:
     def restored(plan: Plan, saved: list[memoryview | None]) -> "Equipment":
         from tarry.fences.placing import Placed
 
-        steps = zip(saved, plan.call.steps, strict=True)
-        return Equipment(
-            plan,
-            [
-                None if own is None else Placed.restored(options["fences"], plan.system, bytes(own))
-                for own, (_, options) in steps
-            ],
-        )
+        placed: list[Any] = []
+        for own, (_, options) in zip(saved, plan.call.steps, strict=True):
+            if own is not None:
+                placed.append(Placed.restored(options["fences"], plan.system, bytes(own)))
+            else:
+                placed.append(
+                    options["standing"].placed(plan.system) if "standing" in options else None
+                )
+        return Equipment(plan, placed)
 
     def job(self) -> _core.Job:
         return self.plan.job(self.placed)
@@ -48,4 +46,4 @@ class Equipment:
         core.equip(self.job(), self._removals() > before)
 
     def _removals(self) -> int:
-        return sum(own.version[1] for own in self.placed if own)
+        return sum(own.removals for own in self.placed if own)

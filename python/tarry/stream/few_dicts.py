@@ -30,7 +30,7 @@ class FewDicts:
         is_plain = intake.pattern.kind == "dicts" and intake.row_schema is None
         if intake.presumes_one_track:
             self._most_keys = len(self._names)
-        if not is_plain or plan.system.unprojected or len(fields.position) != 2:
+        if not is_plain or plan.system.unprojected or len(fields.position) != 2 or fields.readings:
             return
         times = dict.fromkeys(_EXACT.get(time_type, ()), time_type)
         if getattr(time_type, "unit", None) == "us":

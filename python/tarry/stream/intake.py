@@ -53,11 +53,12 @@ class Intake:
     def fixes(self, frame: Frame) -> pa.RecordBatch:
         """The columns that the core takes."""
         self._check(frame)
-        *ids, time, x, y = self.plan.fixes(frame).columns
-        named = zip(ids, self.id_types, self.plan.fields.ids, strict=True)
+        table, count = self.plan.fixes(frame), len(self.id_types)
+        *others, time, x, y = table.columns
+        named = zip(others, self.id_types, self.plan.fields.ids, strict=False)
         ids = [_cast(column, kind, name) for column, kind, name in named]
-        columns = [*ids, self.times(time), x, y]
-        return to_batch(pa.Table.from_arrays(columns, names=[""] * len(columns)))
+        columns = [*ids, *others[count:], self.times(time), x, y]
+        return to_batch(pa.Table.from_arrays(columns, names=table.column_names))
 
     def times(self, column: pa.ChunkedArray, *, exactly: bool = True) -> pa.ChunkedArray:
         wanted = self.plan.times.type
@@ -105,7 +106,7 @@ class Intake:
         types = [frame.column(name).type for name in (*fields.ids, fields.time)]
         if len(fields.position) == 2:
             types += [frame.column(name).type for name in fields.position]
-        elif (
+        elif self.plan.given_as is None and (
             judge_system(frame, fields.position, self.plan.call.shared["wkid"]).crs
             != self.plan.system.crs
         ):

@@ -19,7 +19,7 @@ from tarry.options import Duration, as_path
 from tarry.plan import Plan
 from tarry.stream import snapshot
 from tarry.stream.intake import Intake
-from tarry.stream.running import Running, fit_for_stream
+from tarry.stream.running import Running, fit_for_stream, meet_queries
 
 
 class Stream:
@@ -85,12 +85,20 @@ class Stream:
         call = self._own.call.then(call_of(operator, options))
         return Stream._of(snapshot.Contents(fit_for_stream(call)))
 
-    def push(self, batch: Any) -> Any:
-        """Take a frame or a list of dicts. A batch that is refused leaves the stream as it was."""
+    def push(self, batch: Any, queries: Any = None) -> Any:
+        """Take a frame or a list of dicts. A batch that is refused leaves the stream as it was.
+
+        Args:
+            batch: Fixes.
+            queries: For a join, its queries' fixes, or with no time, queries to add. If the first
+                push has none, not even an empty frame, the objects are joined with each other.
+        """
         with self._lock:
-            running = self._running()
             if self._own.has_ended:
                 raise TarryError("this stream was flushed, so its input has ended: make a new one")
+            if queries is not None or self._own.early_queries is not None:
+                return self._push_join(batch, queries)
+            running = self._running()
             late = running.push_few(batch) if running and type(batch) is list else None
             if late == []:
                 return self._collect()
@@ -131,9 +139,12 @@ class Stream:
                 else running.present(*running.core.current())
             )
 
-    def late(self) -> Any:
-        """Hand back the rows that came too late, with all their columns, and forget them."""
+    def late(self, *, queries: bool = False) -> Any:
+        """Hand back the rows that came too late, or a join's such `queries`, and forget them."""
         with self._lock:
+            if queries:
+                frames, self._own.late_queries = self._own.late_queries, []
+                return wrap(frames[0]).concat(frames) if frames else []
             if self._own.running is None:
                 return []
             rows = self._own.late_rows()
@@ -151,6 +162,11 @@ class Stream:
         """The `Fences` of its last operator that has any, to add to and remove from."""
         steps = reversed(self._own.call.steps)
         return next((options["fences"] for _, options in steps if "fences" in options), None)
+
+    @property
+    def queries(self) -> Any:
+        """A join's queries that stand still, to `add(frame)` to and `remove(*ids)` from."""
+        return self._own.call.options.get("standing")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the options and all state. A failure or a kill leaves the old file whole."""
@@ -185,6 +201,43 @@ class Stream:
         names = " then ".join(name for name, _ in self._own.call.steps)
         return f"<tarry.Stream of {names}, {self.tracks:,} tracks>"
 
+    def _push_join(self, batch: Any, queries: Any) -> Any:
+        own, objects = self._own, self._as_first_kind([] if batch is None else batch)
+        asking = wrap(
+            [queries] if isinstance(queries, Mapping) else [] if queries is None else queries
+        )
+        own.call = meet_queries(own.call, asking, has_begun=own.running is not None)
+        if "standing" in own.call.options:
+            return self.push([] if batch is None else batch)
+        if (running := self._running()) is None:
+            return self._push_first_join(objects, asking)
+        if not asking.rows:
+            return self._collect(objects, running.push(objects) if objects.rows else [])
+        late, late_queries = running.push_both(objects, asking)
+        if late_queries:
+            own.late_queries.append(asking.subset(late_queries))
+        return self._collect(objects, late, len(late_queries))
+
+    def _push_first_join(self, objects: Frame, queries: Frame) -> Any:
+        """Queries wait until some object has come to judge the stream by."""
+        own = self._own
+        if (early := own.early_queries) is not None:
+            kept = wrap(from_table(queries.kind, early) if queries.names else early)
+            queries = (
+                wrap(
+                    kept.concat(
+                        [kept.subset(range(kept.rows)), queries.subset(range(queries.rows))]
+                    )
+                )
+                if queries.rows
+                else kept
+            )
+        if not objects.names or not self._plan(objects).count_valid(objects):
+            result = self._push_first(objects)
+            own.early_queries = queries.to_table() if queries.rows else None
+            return result
+        return self._push_first(objects, queries if queries.rows else None)
+
     def _running(self) -> Running | None:
         if (running := self._own.running) is not None:
             running.equipment.update(running.core)
@@ -206,7 +259,7 @@ class Stream:
                 f"this batch does not convert to {kind} ({error}): push that kind"
             ) from error
 
-    def _push_first(self, frame: Frame) -> Any:
+    def _push_first(self, frame: Frame, queries: Frame | None = None) -> Any:
         """Judge the stream by this batch, unless it has no valid row to judge by."""
         if not frame.names:
             return self._collect()
@@ -226,10 +279,13 @@ class Stream:
             except TarryError as error:
                 self._own.promise = None
                 raise TarryError(f"an earlier advance is void, so push again: {error}") from error
-        late = running.push(frame)
-        self._own.running, self._own.promise = running, None
+        late, late_queries = (
+            running.push_both(frame, queries) if queries else (running.push(frame), [])
+        )
+        self._own.running, self._own.promise, self._own.early_queries = running, None, None
+        self._own.late_queries = [queries.subset(late_queries)] if queries and late_queries else []
         self._own.late = [frame.subset([])]
-        return self._collect(frame, late)
+        return self._collect(frame, late, len(late_queries))
 
     def _plan(self, frame: Frame) -> Plan:
         call = self._own.call
@@ -250,16 +306,22 @@ class Stream:
             running.core.witness(running.intake.fixes(wrap(sample)))
         return self._collect()
 
-    def _collect(self, frame: Frame | None = None, late: Sequence[int] = ()) -> Any:
+    def _collect(
+        self, frame: Frame | None = None, late: Sequence[int] = (), late_queries: int = 0
+    ) -> Any:
         if (running := self._own.running) is None:
             return self._nothing.subset([])
-        if frame is not None and late:
-            self._own.late.append(frame.subset(late))
+        if frame is not None and (late or late_queries):
+            self._own.late += [frame.subset(late)] if late else []
+            rows = (
+                f"{len(late):,} of {frame.rows:,} rows"
+                + f" and {late_queries:,} of the queries'" * bool(late_queries)
+            )
             # Results wait in the core, so they outlive a warning that has been made an error.
             warn(
                 LateRowsWarning(
-                    f"{len(late):,} of {frame.rows:,} rows took no part, being too late or dated "
-                    "over a day ahead: late() hands them back, and lateness or history allows more"
+                    f"{rows} took no part, being too late or dated over a day ahead: late() hands "
+                    "them back, and lateness or history allows more"
                 )
             )
         is_empty_list = not running.core.catch_up() and running.intake.pattern.kind == "dicts"

@@ -6,9 +6,12 @@ import pyarrow as pa
 
 from tarry import _core
 from tarry.call import Call
+from tarry.errors import TarryError
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.invalid import InvalidRows
+from tarry.inputs.queries import with_queries
+from tarry.plan import across
 from tarry.stream.equipment import Equipment
 from tarry.stream.few_dicts import FewDicts
 from tarry.stream.intake import Intake
@@ -16,8 +19,32 @@ from tarry.stream.intake import Intake
 
 def fit_for_stream(call: Call) -> Call:
     """The core knows which operators run in a stream, and which can have another after them."""
+    if call.options.get("queries") is not None:
+        raise TarryError("queries that move come with the objects: use push(objects, queries=...)")
     job = _core.Job(call.kernels(), [None] * len(call.steps), '"degrees"', pa.int64(), "ns")
     _core.Stream(job, call.stream_options())
+    return call
+
+
+def meet_queries(call: Call, queries: Frame, *, has_begun: bool) -> Call:
+    """The call as pushed queries show it to be. Those with no time are added to it."""
+    against = call.options.get("against")
+    if against in (None, "fences"):
+        raise TarryError(f"this stream of {call.name} takes no queries: push only fixes")
+    if against == "objects" and has_begun:
+        raise TarryError(
+            "this stream began by joining the objects with each other: give the first push "
+            "queries too, if only an empty frame"
+        )
+    if against == "objects":
+        options = (
+            with_queries(dict(call.options), queries, call.shared)
+            if queries.names
+            else {"against": "moving"}
+        )
+        return call.with_options(**options | {"queries": None})
+    if against == "standing":
+        call.options["standing"].add(queries)
     return call
 
 
@@ -27,6 +54,8 @@ class Running:
         job = self.equipment.job()
         self.core, self._shape = _core.Stream(job, intake.plan.call.stream_options()), job.shape
         self._few = FewDicts(intake)
+        # For a join's queries that move, once some have come.
+        self.queries: Intake | None = None
 
     def push(self, frame: Frame) -> list[int]:
         """Returns which rows are late. If it raises, nothing has changed."""
@@ -39,6 +68,18 @@ class Running:
         if rows is not None:
             self.intake.row_schema = rows.schema
         return late
+
+    def push_both(self, objects: Frame, queries: Frame) -> tuple[list[int], list[int]]:
+        """`push` for a join. Both frames are checked before either is taken."""
+        intake = self.queries or Intake.of_first(
+            queries, self.intake.plan.judge_queries(queries, whole=False)
+        )
+        fixes, plan = intake.fixes(queries), intake.plan
+        counts = plan.job().count_invalid(pa.table(fixes))
+        plan.report_invalid(queries, counts, check_degrees=self.queries is None)
+        late = self.push(objects) if objects.rows else []
+        self.queries = intake
+        return late, self.core.push(fixes, None, True, True)[1]
 
     def push_few(self, dicts: list[Any]) -> list[int] | None:
         """`push` in a few microseconds, or None for dicts that need its checks."""
@@ -56,7 +97,10 @@ class Running:
         plan, pattern = self.intake.plan, self.intake.pattern
         result, sources = plan.result(*columns), pa.record_batch(sources)
         if self._shape == "across":
-            return plan.across(pattern, result)
+            sides = [own for own in (self.intake, self.queries) if own is not None]
+            if len(sides) == 1 and "query" in result.kinds:
+                return across(result, [(plan.fields.ids, pattern), ((), pattern)])
+            return across(result, [(own.plan.fields.ids, own.pattern) for own in sides])
         if (schema := self.intake.row_schema) is None:
             ids = sources.columns or [pa.array([], kind) for kind in self.intake.id_types]
             named = zip(plan.fields.ids, ids, strict=True)

@@ -3,17 +3,18 @@
 import hashlib
 import json
 import struct
-from dataclasses import asdict, dataclass, field
-from typing import Any, cast
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import pyarrow as pa
 
-from tarry.call import Call
+from tarry.call import GEAR, Call
 from tarry.errors import TarryError
 from tarry.frames import from_table, wrap
 from tarry.frames.arrow import to_batch
 from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields
+from tarry.inputs.queries import query_call
 from tarry.inputs.systems import System
 from tarry.inputs.times import TimeFormat
 from tarry.options import Span
@@ -21,6 +22,7 @@ from tarry.plan import Plan
 from tarry.stream.equipment import Equipment
 from tarry.stream.intake import Intake, whole_rows
 from tarry.stream.running import Running
+from tarry.stream.saved_gear import describe_gear, restore_gear, without_gear
 
 # Any change to the parts, or to a type in the core that they hold, needs a new version, a way to
 # read the old one, and a fixture.
@@ -42,6 +44,9 @@ class Contents:
     # The time last given to `advance`, until the first rows show how to read it.
     promise: pa.Array | None = None
     has_ended: bool = False
+    # A join's queries that came before any object did, and frames of those that came too late.
+    early_queries: pa.Table | None = None
+    late_queries: list[Any] = field(default_factory=list)
 
     def late_rows(self) -> Any:
         assert self.running is not None
@@ -50,77 +55,60 @@ class Contents:
         return pattern.concat(filled or self.late or [pattern.subset([])])
 
 
-def encode(contents: Contents, *, with_fences: bool = True) -> bytes:
-    call = contents.call
-    steps = [
-        (name, {**own, "fences": None} if "fences" in own else own) for name, own in call.steps
-    ]
+def encode(contents: Contents, *, with_gear: bool = True) -> bytes:
+    call, running = contents.call, contents.running
+    steps = [(name, without_gear(options)) for name, options in call.steps]
     manifest: dict[str, Any] = {
         "call": {"steps": steps, "shared": call.shared, "stream": call.stream},
         "has_ended": contents.has_ended,
     }
     parts: dict[str, bytes] = {}
-    if with_fences:
-        manifest["fences"] = _write_fences(contents, parts)
+    if with_gear:
+        manifest["gear"], tables = describe_gear([options for _, options in call.steps])
+        parts |= {name: _write(table) for name, table in tables.items()}
+        for step, placed in enumerate(running.equipment.placed if running else []):
+            if "fences" in call.steps[step][1]:
+                parts[f"placed {step}"] = placed.core.to_bytes()
     if contents.promise is not None:
         parts["promise"] = _write(pa.table({"time": contents.promise}))
-    if contents.running is not None:
-        manifest["input"] = _describe(contents.running.intake)
-        parts |= _running_parts(contents.running, wrap(contents.late_rows()))
+    if contents.early_queries is not None:
+        parts["early queries"] = _write(contents.early_queries)
+    if running is not None:
+        manifest["input"] = _describe(running.intake, "", wrap(contents.late_rows()), parts)
+        if running.queries is not None:
+            pattern = running.queries.pattern
+            late = wrap(pattern.concat(contents.late_queries or [pattern.subset([])]))
+            manifest["queries"] = _describe(running.queries, "queries' ", late, parts)
+        parts |= _core_parts(running)
     manifest["parts"] = list(parts)
     sections = [json.dumps(manifest, default=_to_json).encode(), *parts.values()]
     body = b"".join(piece for part in sections for piece in (_LENGTH.pack(len(part)), part))
     return _HEADER.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
 
-def decode(data: bytes, fences: Any = None) -> Contents:
-    """A snapshot that was made without its fences needs them given."""
+def decode(data: bytes, gear: Any = None) -> Contents:
+    """A snapshot of one operator that was made without its gear needs that given."""
     manifest, parts = _verified(memoryview(data))
+
+    def read(name: str) -> pa.Table | None:
+        return _read(parts[name]) if name in parts else None
+
     steps, shared, stream = (manifest["call"][key] for key in ("steps", "shared", "stream"))
-    for step, (_, options) in enumerate(steps):
-        if "fences" in options:
-            options["fences"] = _read_fences(manifest, parts, step) if fences is None else fences
-    contents = Contents(
-        Call(tuple(map(tuple, steps)), shared, stream), has_ended=manifest["has_ended"]
-    )
+    if "gear" in manifest:
+        restore_gear([options for _, options in steps], shared, manifest["gear"], read)
+    else:
+        steps[0][1].update({name: gear for name in GEAR if name in steps[0][1]})
+    call = Call(tuple(map(tuple, steps)), shared, stream)
+    contents = Contents(call, has_ended=manifest["has_ended"], early_queries=read("early queries"))
     if "promise" in parts:
         contents.promise = _read(parts["promise"])["time"].combine_chunks()
     if "state" in parts:
-        contents.running = _restore_running(contents.call, manifest["input"], parts)
+        contents.running = _restore_running(call, manifest, parts)
     if "late" in parts:
-        contents.late = [from_table(manifest["input"]["kind"], _read(parts["late"]))]
+        contents.late = [from_table(manifest["input"]["kind"], read("late"))]
+    if (late := read("queries' late")) is not None and len(late):
+        contents.late_queries = [from_table(manifest["queries"]["kind"], late)]
     return contents
-
-
-def _write_fences(contents: Contents, parts: dict[str, bytes]) -> list[Any]:
-    """For each step: None, what describes its fences, or the earlier step that has the same."""
-    steps, described = [options for _, options in contents.call.steps], list[Any]()
-    for step, options in enumerate(steps):
-        if (fences := options.get("fences")) is None:
-            described.append(None)
-            continue
-        from tarry.fences.saving import describe
-
-        if contents.running and (placed := contents.running.equipment.placed[step]):
-            parts[f"placed {step}"] = placed.core.to_bytes()
-        sharing = [number for number, own in enumerate(steps) if own.get("fences") is fences]
-        if sharing[0] < step:
-            described.append(sharing[0])
-            continue
-        about, tables = describe(
-            fences, {steps[n].get("allowance_field") for n in sharing} - {None}
-        )
-        parts[f"shapes {step}"], parts[f"fences {step}"] = map(_write, tables)
-        described.append(about)
-    return described
-
-
-def _read_fences(manifest: Any, parts: dict[str, memoryview], step: int) -> Any:
-    from tarry.fences.saving import restore
-
-    if isinstance(about := manifest["fences"][step], int):
-        return manifest["call"]["steps"][about][1]["fences"]
-    return restore(about, [_read(parts[f"{name} {step}"]) for name in ("shapes", "fences")])
 
 
 def _verified(data: memoryview) -> tuple[Any, dict[str, memoryview]]:
@@ -146,65 +134,67 @@ def _verified(data: memoryview) -> tuple[Any, dict[str, memoryview]]:
     return manifest, dict(zip(manifest["parts"], sections[1:], strict=True))
 
 
-def _describe(intake: Intake) -> dict[str, Any]:
-    plan, crs = intake.plan, intake.plan.system.crs
+def _describe(intake: Intake, side: str, late: Frame, parts: dict[str, bytes]) -> dict[str, Any]:
+    """It adds the side's own `parts` too."""
+    plan = intake.plan
+    times, crs = plan.given_as or (plan.times, plan.system.crs)
+    parts[f"{side}pattern"] = _write(whole_rows(intake.pattern))
+    types = pa.schema(("", kind) for kind in [*intake.id_types, times.type])
+    parts[f"{side}types"] = _write(types.empty_table())
+    try:
+        parts[f"{side}late"] = _write(whole_rows(late))
+    except TarryError as error:
+        if late.rows:
+            raise TarryError(f"take the late rows with late() before saving: {error}") from error
     return {
         "kind": intake.pattern.kind,
         "names": list(map(str, intake.names)),
         "fields": asdict(plan.fields),
-        "time_unit": plan.times.unit,
+        "time_unit": times.unit,
         "crs": crs.to_wkt() if hasattr(crs, "to_wkt") else crs,
         "coordinates": plan.system.coordinates,
         "unprojected": plan.system.unprojected,
     }
 
 
-def _running_parts(running: Running, late: Frame) -> dict[str, bytes]:
-    intake, (state, ids, rows) = running.intake, running.core.save()
-    types = [*intake.id_types, intake.plan.times.type]
-    parts = {
-        "state": state,
-        "ids": _write(pa.record_batch(ids)),
-        "pattern": _write(whole_rows(intake.pattern)),
-        "types": _write(pa.schema(("", kind) for kind in types).empty_table()),
-    }
-    if (schema := intake.row_schema) is not None:
-        kept = pa.record_batch(rows)
-        parts["rows"] = _write(
-            pa.record_batch(kept.columns, schema=schema) if kept else schema.empty_table()
-        )
-    try:
-        parts["late"] = _write(whole_rows(late))
-    except TarryError as error:
-        if late.rows:
-            raise TarryError(f"take the late rows with late() before saving: {error}") from error
-    return parts
+def _core_parts(running: Running) -> dict[str, bytes]:
+    state, ids, rows = running.core.save()
+    kept, schema = pa.record_batch(rows), running.intake.row_schema
+    if schema is not None:
+        kept = pa.record_batch(kept.columns, schema=schema) if kept else schema.empty_table()
+    return {"state": state, "ids": _write(pa.record_batch(ids)), "rows": _write(kept)}
 
 
-def _restore_running(call: Call, known: Any, parts: dict[str, memoryview]) -> Running:
+def _restore_intake(call: Call, known: Any, side: str, parts: dict[str, memoryview]) -> Intake:
     crs = known["crs"]
-    if isinstance(crs, str):
+    if isinstance(crs, str) and crs != "planar":
         from pyproj import CRS
 
         crs = CRS.from_wkt(crs)
-    fields = {key: tuple(v) if isinstance(v, list) else v for key, v in known["fields"].items()}
-    *id_types, time_type = _read(parts["types"]).schema.types
-    plan = Plan(
-        call,
-        Fields(**cast(Any, fields)),
-        TimeFormat(time_type, known["time_unit"]),
-        System(crs, known["coordinates"], known["unprojected"]),
-    )
-    pattern = wrap(from_table(known["kind"], _read(parts["pattern"])))
-    kept_ids = to_batch(_read(parts["ids"]))
-    rows = to_batch(_read(parts["rows"])) if "rows" in parts else None
-    row_schema = None if rows is None else rows.schema
+    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in known["fields"].items()}
+    *id_types, time_type = _read(parts[f"{side}types"]).schema.types
+    system = System(crs, known["coordinates"], known["unprojected"])
+    plan = Plan(call, Fields(**fields), TimeFormat(time_type, known["time_unit"]), system)
+    pattern = wrap(from_table(known["kind"], _read(parts[f"{side}pattern"])))
+    return Intake(plan, pattern, known["names"], id_types, None)
+
+
+def _restore_running(call: Call, manifest: Any, parts: dict[str, memoryview]) -> Running:
+    intake = _restore_intake(call, manifest["input"], "", parts)
+    plan, rows = intake.plan, to_batch(_read(parts["rows"]))
+    intake.row_schema = rows.schema if plan.adds_columns else None
     saved = [parts.get(f"placed {step}") for step in range(len(call.steps))]
-    equipment = Equipment.restored(plan, saved) if any(saved) else None
-    running = Running(Intake(plan, pattern, known["names"], id_types, row_schema), equipment)
-    running.core.restore(
-        bytes(parts["state"]), kept_ids, pa.record_batch({}) if rows is None else rows
-    )
+    running = Running(intake, Equipment.restored(plan, saved) if any(saved) else None)
+    if "queries" in manifest:
+        queries = running.queries = _restore_intake(call, manifest["queries"], "queries' ", parts)
+        own = queries.plan
+        queries.plan = replace(
+            plan,
+            call=query_call(queries.pattern, call),
+            fields=own.fields,
+            given_as=(own.times, own.system.crs),
+        )
+    running.core.restore(bytes(parts["state"]), to_batch(_read(parts["ids"])), rows)
     return running
 
 

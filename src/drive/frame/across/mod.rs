@@ -11,7 +11,7 @@ use super::{FrameDriver, Input};
 use crate::columns::{Namer, gather, ids_at};
 use crate::drive::timeline::{IdOrder, Run, Timeline};
 use crate::error::Result;
-use crate::sweep::{Report, Sweep};
+use crate::sweep::{Report, Sweep, check_size, most_rows};
 use crate::track::{Side, Table, Time};
 
 /// Numbers follow the ids.
@@ -44,6 +44,7 @@ impl FrameDriver<'_> {
             sides.push((side, input, Periods::new(&input.fixes, &numbering, schedule), numbering));
         }
 
+        let all_rows: usize = self.inputs.iter().map(|input| input.fixes.rows()).sum();
         let run = Run { sweep, order: &ByNumber, progress: self.workers.progress };
         let earliest =
             |sides: &[(_, _, Periods, _)]| sides.iter().flat_map(|s| s.2.earliest()).min();
@@ -58,8 +59,15 @@ impl FrameDriver<'_> {
                 run.progress.add(taken)?;
             }
             timeline.answer(&run, earliest, end)?;
+            // Traffic comes and goes, so the rows so far say little until there are many.
+            let rows = sweep.rows(&timeline.answers) as f64;
+            let expected = rows * all_rows as f64 / run.progress.rows() as f64;
+            if rows > most_rows() / 50.0 && expected > 3.0 * most_rows() {
+                check_size(expected)?;
+            }
         }
         timeline.wait(&run, None, Time::MAX)?;
+        timeline.check(sweep)?;
         Ok((sweep.tabulate(&timeline.answers), Names(names)))
     }
 }

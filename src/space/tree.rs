@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::Spot;
 use crate::parallel;
-use crate::space::Spot;
 
 const LEAF_SIZE: usize = 24;
 
@@ -26,16 +26,19 @@ impl Bounds {
         Self { low: spot, high: spot }
     }
 
-    fn around(items: &[Item]) -> Self {
+    /// There must be spots.
+    #[inline]
+    pub fn around(spots: impl Iterator<Item = Spot>) -> Self {
         let pick = |a: Spot, b: Spot, wins: fn(f64, f64) -> bool| {
             Spot(
                 [0, 1, 2]
                     .map(|axis| if wins(a.0[axis], b.0[axis]) { a.0[axis] } else { b.0[axis] }),
             )
         };
-        items.iter().fold(Self::of(items[0].spot), |Self { low, high }, item| Self {
-            low: pick(low, item.spot, |a, b| a < b),
-            high: pick(high, item.spot, |a, b| a > b),
+        let nothing = Self { low: Spot([f64::MAX; 3]), high: Spot([f64::MIN; 3]) };
+        spots.fold(nothing, |Self { low, high }, spot| Self {
+            low: pick(low, spot, |a, b| a < b),
+            high: pick(high, spot, |a, b| a > b),
         })
     }
 
@@ -92,11 +95,25 @@ impl<'a> Tree<'a> {
         split(items, &mut boxes);
         Self { root: Node { number: 0, items: 0..items.len(), height }, items, boxes }
     }
+
+    /// By node, the least `value` of the items under it, which go by their index.
+    pub fn least_under(&self, value: impl Fn(usize) -> u32) -> Vec<u32> {
+        fn note(node: &Node, value: &impl Fn(usize) -> u32, least: &mut [u32]) -> u32 {
+            least[node.number] = match node.children() {
+                Some([a, b]) => note(&a, value, least).min(note(&b, value, least)),
+                None => node.items.clone().map(value).fold(u32::MAX, u32::min),
+            };
+            least[node.number]
+        }
+        let mut least = vec![0; self.boxes.len()];
+        note(&self.root, &value, &mut least);
+        least
+    }
 }
 
 fn split(items: &mut [Item], boxes: &mut [Bounds]) {
     let Some((own, below)) = boxes.split_first_mut() else { return };
-    *own = Bounds::around(items);
+    *own = Bounds::around(items.iter().map(|item| item.spot));
     if !below.is_empty() {
         let extent = |axis: &usize| own.high.0[*axis] - own.low.0[*axis];
         let axis = (0..3).max_by(|a, b| extent(a).total_cmp(&extent(b))).unwrap_or(0);

@@ -1,0 +1,51 @@
+"""The further columns that an operator reads of each fix. The core takes them as numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tarry import _core
+from tarry.errors import TarryError
+from tarry.frames.base import Frame, Name
+from tarry.inputs.names import plain
+from tarry.inputs.values import is_number, value_type
+
+# A join's are the range or the box's two sides, and then this.
+_DESTINATION = 2
+
+
+def wanted_readings(frame: Frame, options: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """For each reading, its option and the field that this names, if any."""
+    if "destination_field" not in options:
+        return []
+    are_queries = options.get("reads_queries") or options.get("against") == "objects"
+    sizes = [tuple(pair) for pair in options.get("size_fields", []) if are_queries]
+    destination = options["destination_field"]
+    if options.get("reads_queries") and plain(destination) not in map(plain, frame.names):
+        destination = None
+    wanted = [
+        *sizes,
+        *[("", None)] * (_DESTINATION - len(sizes)),
+        ("destination_field", destination),
+    ]
+    return wanted if any(field is not None for _, field in wanted) else []
+
+
+def reading(frame: Frame, place: int, name: Name | None) -> pa.ChunkedArray:
+    if name is None:
+        return pa.chunked_array([pa.nulls(frame.rows)])
+    column = frame.column(name)
+    if place == _DESTINATION:
+        hashes = [pa.array(_core.track_hashes(pa.record_batch({"": c}))) for c in column.chunks]
+        return pa.chunked_array(hashes, pa.uint32())
+    if not (is_number(value_type(column)) or pa.types.is_null(column.type)):
+        raise TarryError(f"column {name!r} holds {column.type}, not numbers: convert it")
+    column = column.cast(pa.float64(), safe=False)
+    for value in pc.min_max(column).as_py().values():
+        if value is not None and (value < 0 or value >= 1e100):
+            raise TarryError(
+                f"column {name!r} holds {value}: give metres that are finite and not negative"
+            )
+    return column

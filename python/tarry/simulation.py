@@ -1,0 +1,124 @@
+"""Simulated traffic, with the true positions beside the noisy ones."""
+
+import json
+import math
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tarry import _core
+from tarry.errors import TarryError
+from tarry.frames import from_table
+from tarry.options import MOST_COUNT, Duration, choice, flag, number_between, span, whole
+
+Backend = Literal["pandas", "polars", "arrow"]
+
+_START = datetime(2024, 1, 1, 8, tzinfo=UTC)
+_BLOCK_METRES = 200
+_METRES_PER_DEGREE = math.radians(6_371_008.8)
+# The streets' south-west corner, in open sea.
+_CORNER = (-30.0, 10.0)
+
+
+def simulate(
+    tracks: int,
+    duration: Duration,
+    *,
+    every: Duration = "10s",
+    group_size: int = 1,
+    noise: float = 10,
+    seed: int = 0,
+    spread: float = 50,
+    size: float | None = None,
+    stops: float = 0.1,
+    spikes: float = 0,
+    gaps: float = 0,
+    planar: bool = False,
+    backend: Backend = "pandas",
+) -> Any:
+    """Simulate traffic on a grid of streets, after Brinkhoff (2002).
+
+    Each convoy drives to a junction that it picks at random, rests, and picks another. Blocks are
+    200 m, and every fifth street is a faster avenue. The same options give the same rows.
+
+    Args:
+        tracks: How many vehicles there are.
+        duration: For how long they report, from 08:00 UTC on 1 January 2024.
+        every: The time between a vehicle's fixes.
+        group_size: How many drive in each convoy.
+        noise: The standard deviation of each coordinate's error, in metres.
+        seed: Another gives other traffic.
+        spread: How many metres a convoy is long.
+        size: The side of the town in metres. The default has 100 vehicles to a square kilometre.
+        stops: The chance of waiting at a junction. At 0 nobody rests either.
+        spikes: The share of fixes that are 300 m to 3 km off.
+        gaps: The chance at each fix that 1 to 10 minutes of fixes are lost.
+        planar: Give `x` and `y` in metres, in place of `lon` and `lat`.
+        backend: The kind of frame to return.
+
+    Returns:
+        Fixes by time and then track: `track_id`, `timestamp`, the position, the true position as
+        `true_lon` and `true_lat` or `true_x` and `true_y`, `convoy`, the next junction as
+        `destination`, and `is_spike`.
+
+    Example:
+        >>> simulate(3, "1min").shape
+        (18, 9)
+    """
+    tracks, group_size = (
+        whole("tracks", tracks, MOST_COUNT),
+        whole("group_size", group_size, MOST_COUNT),
+    )
+    micros, length = span("every", every).nanos // 1000, span("duration", duration).nanos // 1000
+    if not (micros > 0 and 0 < length < 10**15):
+        raise TarryError("every and duration must be more than zero, and duration under 30 years")
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
+        raise TarryError(f"seed must be a whole number that is not negative, not {seed!r}")
+    size = (
+        max(2000, 100 * math.sqrt(tracks))
+        if size is None
+        else number_between("size", size, 200, 5e6)
+    )
+    ticks = -(-length // micros)
+    options = {
+        **{"tracks": tracks, "ticks": ticks, "every": micros / 1e6, "seed": int(seed)},
+        "group_size": min(group_size, tracks),
+        "spread": number_between("spread", spread, 0, 1e5),
+        "noise": number_between("noise", noise, 0, 1e5),
+        **{
+            o: number_between(o, v, 0, 1)
+            for o, v in {"stops": stops, "spikes": spikes, "gaps": gaps}.items()
+        },
+    }
+    kind = "table" if choice("backend", backend, Backend) == "arrow" else backend
+    made = pa.record_batch(
+        _core.simulate(json.dumps(options), int(size // _BLOCK_METRES) + 1, _BLOCK_METRES)
+    )
+
+    ids, moments = (
+        np.tile(np.arange(tracks), ticks),
+        int(_START.timestamp() * 1e6) + micros * np.arange(ticks),
+    )
+    columns = {
+        "track_id": ids,
+        "timestamp": pa.array(moments.repeat(tracks), pa.timestamp("us", "UTC")),
+    }
+    for prefix in "", "true_":
+        x, y = made[f"{prefix}x"].to_numpy(), made[f"{prefix}y"].to_numpy()
+        if flag("planar", planar):
+            columns |= {f"{prefix}x": x, f"{prefix}y": y}
+        else:
+            lat = _CORNER[1] + y / _METRES_PER_DEGREE
+            columns |= {
+                f"{prefix}lon": _CORNER[0] + x / _METRES_PER_DEGREE / np.cos(np.radians(lat)),
+                f"{prefix}lat": lat,
+            }
+    columns |= {
+        "convoy": ids // group_size,
+        "destination": made["destination"],
+        "is_spike": made["is_spike"],
+    }
+    table = pa.table(columns)
+    return from_table(kind, table.filter(~made["is_lost"].to_numpy(False)) if gaps else table)

@@ -1,0 +1,102 @@
+//! Objects laid out so that those to be scanned together lie together, and the scan itself.
+
+use std::ops::Range;
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+use crate::parallel;
+use crate::space::Spot;
+
+const LANES: usize = 8;
+
+pub struct Crowd {
+    /// Each goes on past the last object, so that vectors need no special end. A plane has no third.
+    axes: [Vec<f64>; 3],
+    /// Each object's place in the order of the ids.
+    pub places: Vec<u32>,
+}
+
+/// Some of a crowd.
+#[derive(Clone)]
+pub struct Span {
+    pub indices: Range<usize>,
+    /// Whether all of them are known to be in range.
+    pub is_inside: bool,
+}
+
+impl Crowd {
+    pub fn new(spots: &[Spot], places: Vec<u32>, is_flat: bool) -> Self {
+        const TASK: usize = 1 << 14;
+        let mut axes =
+            [true, true, !is_flat].map(|has| vec![0.0; usize::from(has) * (places.len() + LANES)]);
+        let [xs, ys, zs] = &mut axes;
+        let zs = zs.chunks_mut(TASK).chain(std::iter::repeat_with(Default::default));
+        let parts = places.chunks(TASK).zip(xs.chunks_mut(TASK)).zip(ys.chunks_mut(TASK)).zip(zs);
+        parallel::tasks(parts, |(((places, xs), ys), zs)| {
+            for (at, &place) in places.iter().enumerate() {
+                let Spot([x, y, z]) = spots[place as usize];
+                (xs[at], ys[at]) = (x, y);
+                zs.get_mut(at).into_iter().for_each(|own| *own = z);
+            }
+        });
+        Self { axes, places }
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.axes[2].is_empty()
+    }
+
+    #[inline(always)]
+    pub fn spot(&self, index: usize) -> Spot {
+        Spot([
+            self.axes[0][index],
+            self.axes[1][index],
+            self.axes[2].get(index).copied().unwrap_or(0.0),
+        ])
+    }
+
+    /// Eight at a time, tells `found` the first index and a bit for each that is at most `limit`
+    /// apart from `spot`. It may lower the limit.
+    #[inline(always)]
+    pub fn scan<S: Simd>(
+        &self,
+        simd: S,
+        Range { start, end }: Range<usize>,
+        spot: Spot,
+        limit: &mut f64,
+        mut found: impl FnMut(usize, u64, &mut f64),
+    ) {
+        let (mut first, is_flat) = (start, self.is_flat());
+        while first < end {
+            let step = |axis: usize| {
+                f64x8::from_slice(simd, &self.axes[axis][first..first + LANES]) - spot.0[axis]
+            };
+            let (x, y) = (step(0), step(1));
+            let mut apart = x * x + y * y;
+            if !is_flat {
+                let z = step(2);
+                apart = apart + z * z;
+            }
+            let own = !(u64::MAX << (end - first).min(LANES));
+            found(first, apart.simd_le(*limit).to_bitmask() & own, limit);
+            first += LANES;
+        }
+    }
+}
+
+/// A stable counting sort: where each of the `count` keys begins and the last ends, and the order.
+pub fn order_by(keys: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
+    let (mut starts, mut order) = (vec![0; count + 1], vec![0; keys.len()]);
+    keys.iter().for_each(|&key| starts[key as usize] += 1);
+    let mut total = 0;
+    for start in &mut starts {
+        total += *start;
+        *start = total;
+    }
+    for (index, &key) in keys.iter().enumerate().rev() {
+        starts[key as usize] -= 1;
+        order[starts[key as usize] as usize] = index as u32;
+    }
+    (starts, order)
+}

@@ -1,0 +1,280 @@
+//! One tick's join: which way to find candidates, and how much to shed.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::grid::Grid;
+use super::movers::{Movers, Ticking};
+use super::nearest;
+use super::scuba::{ClusterOptions, Clustering, Scuba};
+use super::tally::{Ask, Part, Tally};
+use crate::error::Result;
+use crate::parallel;
+use crate::space::{Space, Spot};
+use crate::sweep::{Present, check_size, most_rows};
+use crate::track::Span;
+
+/// About what it costs to put a track in a cluster for the first time.
+const CLUSTERING_SECONDS: f64 = 150e-9;
+
+/// The ways are compared again once this many times the last comparison's cost has been spent.
+const COMPARISONS_APART: f64 = 25.0;
+
+/// A comparison runs one unit of work in this many.
+const SAMPLE_STEP: usize = 48;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SearchOptions {
+    method: Method,
+    #[serde(flatten)]
+    pub clusters: ClusterOptions,
+    shed: f64,
+    pub budget: Option<Span>,
+    /// The height of the grid's cells, in usual ranges.
+    #[serde(default = "one")]
+    cell: f64,
+    /// Whether clusters are made afresh each tick.
+    #[serde(default)]
+    fresh: bool,
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Method {
+    Auto,
+    Grid,
+    Scuba,
+}
+
+/// One side at a tick, in the order of the ids.
+#[derive(Clone, Copy)]
+pub struct Cast<'a> {
+    pub spots: &'a [Spot],
+    pub present: Present<'a, Movers>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Queries<'a> {
+    pub space: Space,
+    pub spots: &'a [Spot],
+    /// How far apart an object may be: one for each, or one for all. Negative finds nothing.
+    pub limits: &'a [f64],
+    /// No limit counts as more than this.
+    pub most: f64,
+    /// For each, half the width and height of its box, if they have boxes.
+    pub boxes: &'a [[f64; 2]],
+    pub are_objects: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Query {
+    pub place: u32,
+    pub spot: Spot,
+    pub limit: f64,
+}
+
+impl Queries<'_> {
+    #[inline(always)]
+    pub fn get(&self, place: u32) -> Query {
+        Query {
+            place,
+            spot: self.spots[place as usize],
+            limit: self.own_limit(place).min(self.most),
+        }
+    }
+
+    #[inline(always)]
+    pub fn own_limit(&self, place: u32) -> f64 {
+        self.limits[(place as usize).min(self.limits.len() - 1)]
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.space != Space::Sphere
+    }
+
+    /// The median range, as a chord.
+    pub fn usual_chord(&self) -> f64 {
+        let sample = self.limits.iter().step_by(self.limits.len() / 64 + 1);
+        let mut sample = Vec::from_iter(sample.map(|limit| limit.clamp(0.0, self.most)));
+        let middle = sample.len() / 2;
+        sample.select_nth_unstable_by(middle, f64::total_cmp).1.sqrt()
+    }
+}
+
+/// A way to give each query its candidates, in units of work that threads can share.
+pub trait Finder: Sync {
+    fn units(&self) -> usize;
+    fn search(&self, unit: usize, tally: &mut Tally);
+}
+
+/// Runs one unit in every `step`.
+pub fn run(finder: &impl Finder, ask: Ask, queries: &Queries, step: usize) -> Vec<Part> {
+    let (first, count) = (step.min(finder.units()) / 2, finder.units());
+    let units = Vec::from_iter((first..count).step_by(step));
+    let tasks = if queries.spots.len() < 1024 || step > 1 { 1 } else { 4 * parallel::threads() };
+    parallel::tasks(units.chunks(units.len().div_ceil(tasks).max(1)), |units| {
+        let mut tally = Tally::new(ask, queries);
+        units.iter().for_each(|&unit| finder.search(unit, &mut tally));
+        tally.part
+    })
+}
+
+/// What a search remembers. Only shedding lets any of it change an answer.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Memory {
+    scuba: Scuba,
+    /// What a budget has led to.
+    pub shed: f64,
+    #[serde(skip)]
+    prefers_scuba: bool,
+    /// Seconds of work until the ways are compared again.
+    #[serde(skip)]
+    until_comparison: f64,
+    /// The limit that will likely hold the nearest.
+    #[serde(skip)]
+    guess: Option<f64>,
+}
+
+pub struct Search {
+    options: SearchOptions,
+    clustering: Clustering,
+}
+
+impl Search {
+    pub fn new(options: &SearchOptions, ticking: &Ticking) -> Self {
+        Self { options: options.clone(), clustering: Clustering::new(&options.clusters, ticking) }
+    }
+
+    /// Returns what was found, and how much was shed. `sides` are the objects, and the queries
+    /// unless those are the objects.
+    pub fn run(
+        &self,
+        memory: &mut Memory,
+        sides: &[Cast],
+        queries: Queries,
+        ask: Ask,
+    ) -> Result<(Vec<Part>, f64)> {
+        let (began, objects) = (Instant::now(), sides[0].spots);
+        let shed = memory.shed.max(self.options.shed);
+        if objects.is_empty() || queries.spots.is_empty() {
+            return Ok((Vec::new(), shed));
+        }
+        let mut queries = queries;
+        if let Ask::Nearest { k, .. } = ask {
+            check_size(k.min(objects.len()) as f64 * queries.spots.len() as f64)?;
+            // With shedding, the guess decides which queries are answered exactly.
+            let known = memory.guess.filter(|_| shed == 0.0);
+            queries.most = known.unwrap_or_else(|| nearest::first_guess(objects, &queries, k));
+        }
+        let (mut parts, grid) = self.find(memory, sides, &queries, ask, shed)?;
+        if let Ask::Nearest { k, .. } = ask {
+            nearest::finish(&mut parts, objects, grid.as_ref(), &queries, k);
+            let step = parts.len() / 16 + 1;
+            let is_usual = parts[0].queries.len() * 2 * parts.len() >= queries.spots.len();
+            memory.guess = Some(nearest::guess(&parts[..step], queries.space)).filter(|_| is_usual);
+        }
+        let seconds = began.elapsed().as_secs_f64();
+        memory.until_comparison -= seconds;
+        if let Some(Span(nanos)) = self.options.budget {
+            let load = seconds * 1e9 / nanos as f64;
+            let step = if load > 1.0 { 0.25 } else { -0.0625 * f64::from(load < 0.6) };
+            memory.shed = (memory.shed + step).clamp(0.0, 1.0);
+        }
+        Ok((parts, shed))
+    }
+
+    fn find(
+        &self,
+        memory: &mut Memory,
+        sides: &[Cast],
+        queries: &Queries,
+        ask: Ask,
+        shed: f64,
+    ) -> Result<(Vec<Part>, Option<Grid>)> {
+        let method = if shed > 0.0 { Method::Scuba } else { self.options.method };
+        let compares = method == Method::Auto && memory.until_comparison <= 0.0;
+        let wants_scuba =
+            method == Method::Scuba || (method == Method::Auto && memory.prefers_scuba);
+        let (objects, began) = (sides[0].spots, Instant::now());
+
+        let grid = (compares || !wants_scuba).then(|| {
+            Grid::new(objects, queries.usual_chord() * self.options.cell, queries.is_flat())
+        });
+        let all = || Vec::from_iter(0..queries.spots.len() as u32);
+        let by_grid = grid.as_ref().map(|grid| grid.finder(queries, &all()));
+        let grid_seconds = by_grid
+            .as_ref()
+            .filter(|_| compares)
+            .map(|own| cost(own, began, ask, queries))
+            .transpose()?;
+
+        // Clusters cannot pay unless the grid's work is worth more than making them.
+        let members = sides.iter().map(|side| side.spots.len()).sum::<usize>() as f64;
+        let may_pay =
+            grid_seconds.is_some_and(|seconds| seconds > 2.0 * CLUSTERING_SECONDS * members);
+        let clustering_began = Instant::now();
+        if self.options.fresh || !(wants_scuba || may_pay) {
+            memory.scuba = Scuba::default();
+        }
+        let by_scuba = (wants_scuba || may_pay)
+            .then(|| memory.scuba.finder(&self.clustering, sides, queries, shed));
+        if let Some(grid_seconds) = grid_seconds {
+            let seconds = by_scuba
+                .as_ref()
+                .map(|own| cost(own, clustering_began, ask, queries))
+                .transpose()?;
+            memory.prefers_scuba = seconds.is_some_and(|seconds| seconds < grid_seconds);
+            let wasted = if memory.prefers_scuba {
+                clustering_began - began
+            } else {
+                clustering_began.elapsed()
+            };
+            memory.until_comparison = COMPARISONS_APART * wasted.as_secs_f64()
+                + 4.0 * grid_seconds.min(seconds.unwrap_or(f64::MAX));
+        }
+        let parts =
+            match (by_scuba.filter(|_| method == Method::Scuba || memory.prefers_scuba), by_grid) {
+                (Some(finder), _) => run_if_it_fits(&finder, ask, queries, objects.len())?,
+                (_, Some(finder)) => run_if_it_fits(&finder, ask, queries, objects.len())?,
+                _ => unreachable!("one way or the other was made"),
+            };
+        Ok((parts, grid))
+    }
+}
+
+/// The seconds since `began`, and those that a sample shows the whole search would take.
+fn cost(finder: &impl Finder, began: Instant, ask: Ask, queries: &Queries) -> Result<f64> {
+    check_pairs(finder, ask, queries, queries.spots.len().saturating_mul(1 << 16))?;
+    let (made, sampling_began) = (began.elapsed(), Instant::now());
+    let parts = run(finder, ask, queries, SAMPLE_STEP.max(finder.units() / 64));
+    let sampled: usize = parts.iter().map(|part| part.queries.len() + part.left.len()).sum();
+    let scale = queries.spots.len() as f64 / (sampled.max(1) * parallel::threads()) as f64;
+    Ok(made.as_secs_f64() + sampling_began.elapsed().as_secs_f64() * scale)
+}
+
+fn run_if_it_fits(
+    finder: &impl Finder,
+    ask: Ask,
+    queries: &Queries,
+    objects: usize,
+) -> Result<Vec<Part>> {
+    check_pairs(finder, ask, queries, objects)?;
+    Ok(run(finder, ask, queries, 1))
+}
+
+/// Counts a sample of the pairs first, if there could be too many.
+fn check_pairs(finder: &impl Finder, ask: Ask, queries: &Queries, objects: usize) -> Result<()> {
+    let could_be = objects as f64 * queries.spots.len() as f64;
+    if !matches!(ask, Ask::Pairs | Ask::PairsOnce) || could_be <= most_rows() {
+        return Ok(());
+    }
+    let parts = run(finder, Ask::Count, queries, (finder.units() / 16).max(SAMPLE_STEP));
+    let counts =
+        Vec::from_iter(parts.iter().flat_map(|part| &part.queries).map(|own| f64::from(own.1)));
+    check_size(counts.iter().sum::<f64>() / counts.len().max(1) as f64 * queries.spots.len() as f64)
+}

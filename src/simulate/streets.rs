@@ -1,0 +1,43 @@
+//! A square of streets, every fifth of them a faster avenue.
+
+use fastrand::Rng;
+
+use super::{Junction, Network};
+use crate::space::Point;
+
+const STREET_SPEED: f64 = 8.0;
+const AVENUE_SPEED: f64 = 14.0;
+
+pub struct StreetGrid {
+    /// On each side.
+    pub junctions: i64,
+    pub block: f64,
+}
+
+impl Network for StreetGrid {
+    fn anywhere(&self, random: &mut Rng) -> i64 {
+        random.i64(0..self.junctions * self.junctions)
+    }
+
+    /// A shortest way, which seldom turns, and does so onto avenues more than off them.
+    fn route(&self, from: i64, to: i64, random: &mut Rng) -> Vec<Junction> {
+        let [mut at, goal] = [from, to].map(|id| [id % self.junctions, id / self.junctions]);
+        let junction = |[x, y]: [i64; 2], speed| Junction {
+            id: y * self.junctions + x,
+            point: Point { x: x as f64, y: y as f64 } * self.block,
+            speed,
+        };
+        let (mut route, mut axis) = (vec![junction(at, STREET_SPEED)], random.usize(..2));
+        while at != goal {
+            let is_avenue = |axis: usize| at[1 - axis] % 5 == 0;
+            let turns = random.f64() < if is_avenue(1 - axis) { 0.5 } else { 0.1 };
+            if at[axis] == goal[axis] || (turns && at[1 - axis] != goal[1 - axis]) {
+                axis = 1 - axis;
+            }
+            let speed = if is_avenue(axis) { AVENUE_SPEED } else { STREET_SPEED };
+            at[axis] += (goal[axis] - at[axis]).signum();
+            route.push(junction(at, speed));
+        }
+        route
+    }
+}
