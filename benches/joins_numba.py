@@ -1,4 +1,4 @@
-"""A hand-tuned grid join in numba: a counting sort of the objects, and two passes on all threads."""
+"""A hand-tuned grid join in numba: a counting sort, then two passes on all threads."""
 
 import numba
 import numpy as np

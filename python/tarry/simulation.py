@@ -40,7 +40,7 @@ def simulate(
 ) -> Any:
     """Simulate traffic on a grid of streets, after Brinkhoff (2002).
 
-    Each convoy drives to a junction that it picks at random, rests, and picks another. Blocks are
+    Each convoy drives to a random junction within 25 blocks, rests, and picks another. Blocks are
     200 m, and every fifth street is a faster avenue. The same options give the same rows.
 
     Args:

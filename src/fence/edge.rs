@@ -31,7 +31,8 @@ pub fn likely_parity<S: Simd>(
     for first in (0..edges).step_by(8) {
         let numbers = bytemuck::cast_slice::<_, f64>(&vertices[first..first + 9]);
         let ends = |at: usize| {
-            let [low, high] = [at, at + 8].map(|at| f64x8::from_slice(simd, &numbers[at..at + 8]));
+            let low = f64x8::from_slice(simd, &numbers[at..at + 8]);
+            let high = f64x8::from_slice(simd, &numbers[at + 8..at + 16]);
             (low.unzip_low(high) - point.x, low.unzip_high(high) - point.y)
         };
         let ((ax, ay), (bx, by)) = (ends(0), ends(2));

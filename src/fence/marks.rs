@@ -11,7 +11,8 @@ impl Marks {
     pub fn of(values: &[u32; BLOCK], test: impl Fn(u32) -> bool) -> Self {
         let mut marks = [0; BLOCK / 64];
         for (mark, values) in marks.iter_mut().zip(values.as_chunks::<64>().0) {
-            let flags = values.map(|value| u8::from(test(value)));
+            let mut flags = [0; 64];
+            flags.iter_mut().zip(values).for_each(|(flag, &value)| *flag = u8::from(test(value)));
             // The product gathers the lowest bits of eight bytes in its highest byte.
             for (byte, flags) in flags.as_chunks().0.iter().enumerate() {
                 *mark |= u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56

@@ -67,21 +67,38 @@ impl Crowd {
         limit: &mut f64,
         mut found: impl FnMut(usize, u64, &mut f64),
     ) {
-        let (mut first, is_flat) = (start, self.is_flat());
+        let mut first = start;
         while first < end {
-            let step = |axis: usize| {
-                f64x8::from_slice(simd, &self.axes[axis][first..first + LANES]) - spot.0[axis]
-            };
-            let (x, y) = (step(0), step(1));
-            let mut apart = x * x + y * y;
-            if !is_flat {
-                let z = step(2);
-                apart = apart + z * z;
-            }
             let own = !(u64::MAX << (end - first).min(LANES));
-            found(first, apart.simd_le(*limit).to_bitmask() & own, limit);
+            found(first, self.aparts(simd, first, spot).simd_le(*limit).to_bitmask() & own, limit);
             first += LANES;
         }
+    }
+
+    /// How far apart the nearest in `spans` is that is not on `spot` itself, or at most `limit`.
+    #[inline(always)]
+    pub fn least_apart<S: Simd>(&self, simd: S, spans: &[Span], spot: Spot, limit: f64) -> f64 {
+        let (limit, mut least) = (f64x8::splat(simd, limit), f64x8::splat(simd, limit));
+        let lanes = f64x8::from_slice(simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+        for Span { indices, .. } in spans {
+            for first in indices.clone().step_by(LANES) {
+                let apart = self.aparts(simd, first, spot);
+                let is_own = lanes.simd_lt((indices.end - first) as f64);
+                least = least.min((apart.simd_gt(0.0) & is_own).select(apart, limit));
+            }
+        }
+        least.to_array().into_iter().fold(f64::INFINITY, |a, b| if a < b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn aparts<S: Simd>(&self, simd: S, first: usize, spot: Spot) -> f64x8<S> {
+        let x = f64x8::from_slice(simd, &self.axes[0][first..first + LANES]) - spot.0[0];
+        let y = f64x8::from_slice(simd, &self.axes[1][first..first + LANES]) - spot.0[1];
+        if self.is_flat() {
+            return x * x + y * y;
+        }
+        let z = f64x8::from_slice(simd, &self.axes[2][first..first + LANES]) - spot.0[2];
+        x * x + y * y + z * z
     }
 }
 

@@ -4,15 +4,21 @@
 //! scan there. On the sphere it lies on the plane that touches the Earth amid the objects, and is cut
 //! into thick slabs, so that places which that plane sees from the side do not pile up.
 
+use fearless_simd::{Level, dispatch};
+use prefetch_index::prefetch_index;
+use smallvec::SmallVec;
+
 use super::crowd::{Crowd, Span, order_by};
 use super::search::{Finder, Queries};
 use super::tally::Tally;
 use crate::parallel;
-use crate::space::{Space, Spot};
+use crate::space::{Space, Spot, by_axis};
 
 /// Narrow cells cost nothing more to scan, since a row's lie together.
 const COLUMNS_PER_ROW: f64 = 2.0;
 const ROWS_PER_SLAB: f64 = 16.0;
+/// With no more objects, the order of the queries does not matter.
+const CACHED_OBJECTS: usize = 1 << 15;
 const SAMPLE: usize = 64;
 const UNIT_QUERIES: usize = 32;
 
@@ -29,6 +35,7 @@ struct Cells {
     scales: [f64; 3],
     /// Columns and rows, both powers of two.
     size: [i64; 2],
+    is_flat: bool,
 }
 
 impl Cells {
@@ -52,17 +59,24 @@ impl Cells {
         });
         let bits = spots.len().max(64).next_power_of_two().ilog2() as f64;
         let column_bits = ((bits + (columns / rows).log2()) / 2.0).round().clamp(3.0, bits - 3.0);
-        Self { axes, scales, size: [column_bits, bits - column_bits].map(|bits| 1 << bits as u32) }
+        Self {
+            axes,
+            scales,
+            is_flat,
+            size: [column_bits, bits - column_bits].map(|bits| 1 << bits as u32),
+        }
     }
 
-    /// The column, row and slab of a spot that is moved by `shift` along each axis.
+    /// The column, row and slab of a spot, with their fractions.
     #[inline(always)]
-    fn steps(&self, spot: Spot, shift: f64) -> [i64; 3] {
-        // The half centres a slab on the ground, and the rest keeps the cast from rounding up.
-        let origins = [0.0, 0.0, 1.0];
-        [0, 1, 2].map(|at| {
-            ((spot.dot(self.axes[at]) - origins[at] + shift) * self.scales[at] + 1e9 + 0.5) as i64
-        })
+    fn steps(&self, spot: Spot) -> [f64; 3] {
+        // The half centres a slab on the ground, and the rest keeps a cast from rounding up.
+        const OFFSET: f64 = 1e9 + 0.5;
+        let along = match self.is_flat {
+            true => spot.0,
+            false => [spot.dot(self.axes[0]), spot.dot(self.axes[1]), spot.dot(self.axes[2]) - 1.0],
+        };
+        by_axis(|at| along[at] * self.scales[at] + OFFSET)
     }
 
     #[inline(always)]
@@ -73,8 +87,28 @@ impl Cells {
 
     #[inline(always)]
     fn of(&self, spot: Spot) -> u32 {
-        let [column, row, slab] = self.steps(spot, 0.0);
+        let steps = self.steps(spot);
+        let [column, row, slab] = by_axis(|at| steps[at] as i64);
         (self.row_start(row, slab) + (column & (self.size[0] - 1)) as usize) as u32
+    }
+
+    /// The starts of so many rows and slabs. Rows of two slabs can be one row of the grid.
+    #[inline(never)]
+    fn distinct_rows(
+        &self,
+        [row, slab]: [i64; 2],
+        height: i64,
+        depth: i64,
+    ) -> SmallVec<[usize; 8]> {
+        if height.saturating_mul(depth) >= self.size[1] {
+            return (0..self.size[1]).map(|row| self.row_start(row, 0)).collect();
+        }
+        let all = (0..depth)
+            .flat_map(|up| (0..height).map(move |on| self.row_start(row + on, slab + up)));
+        let mut all = SmallVec::<[_; 8]>::from_iter(all);
+        all.sort_unstable();
+        all.dedup();
+        all
     }
 
     fn count(&self) -> usize {
@@ -95,49 +129,43 @@ impl Grid {
     pub fn around(&self, spot: Spot, chord: f64, spans: &mut Vec<Span>) {
         let chord =
             chord * (1.0 + 1e-9) + 1e-14 * (spot.0[0].abs() + spot.0[1].abs() + spot.0[2].abs());
-        let (mut low, mut high) = (self.cells.steps(spot, -chord), self.cells.steps(spot, chord));
-        if self.crowd.is_flat() {
-            low[2] = self.cells.steps(spot, 0.0)[2];
-            high[2] = low[2];
-        }
-        let ([columns, rows], [width, height, depth]) = (
-            self.cells.size,
-            [0, 1, 2].map(|at| high[at].saturating_sub(low[at]).saturating_add(1)),
+        let (steps, scales) = (self.cells.steps(spot), self.cells.scales);
+        let reach =
+            |at: usize| if at == 2 && self.cells.is_flat { 0.0 } else { chord * scales[at] + 1e-5 };
+        let (low, high) = (
+            by_axis(|at| (steps[at] - reach(at)) as i64),
+            by_axis(|at| (steps[at] + reach(at)) as i64),
         );
+        let ([columns, rows], [width, height, depth]) =
+            (self.cells.size, by_axis(|at| high[at].saturating_sub(low[at]).saturating_add(1)));
         let (first, width) = ((low[0] & (columns - 1)) as usize, width.min(columns) as usize);
         let (end, wrapped) = (
             (first + width).min(columns as usize),
             (first + width).saturating_sub(columns as usize),
         );
         spans.clear();
-        let mut add_row = |row: usize| {
-            let mut add = |from: usize, to: usize| {
-                let indices = self.starts[row + from] as usize..self.starts[row + to] as usize;
-                spans.push(Span { indices, is_inside: false });
-            };
-            add(first, end);
-            if wrapped > 0 {
-                add(0, wrapped);
-            }
+        let mut add = |row: usize, from: usize, to: usize| {
+            let indices = self.starts[row + from] as usize..self.starts[row + to] as usize;
+            spans.push(Span { indices, is_inside: false });
         };
-        if height.saturating_mul(depth) >= rows {
-            (0..rows).for_each(|row| add_row(self.cells.row_start(row, 0)));
-        } else if depth == 1 {
-            (0..height).for_each(|step| add_row(self.cells.row_start(low[1] + step, low[2])));
-        } else {
-            // Rows of two slabs can be one row of the grid.
-            let all = (0..height * depth)
-                .map(|at| self.cells.row_start(low[1] + at % height, low[2] + at / height));
-            let mut all = smallvec::SmallVec::<[usize; 16]>::from_iter(all);
-            all.sort_unstable();
-            all.dedup();
-            all.into_iter().for_each(add_row);
+        if depth == 1 && height < rows && wrapped == 0 {
+            for step in 0..height {
+                add(self.cells.row_start(low[1] + step, low[2]), first, end);
+            }
+            return;
+        }
+        for row in self.cells.distinct_rows([low[1], low[2]], height, depth) {
+            add(row, first, end);
+            add(row, 0, wrapped);
         }
     }
 
     /// The queries at `places`, in an order in which neighbours follow each other.
     pub fn finder<'a>(&'a self, queries: &'a Queries, places: &[u32]) -> GridFinder<'a> {
-        // Coarser than the cells, if there are few of them.
+        if self.crowd.places.len() <= CACHED_OBJECTS {
+            return GridFinder { grid: self, queries, order: places.to_vec() };
+        }
+        // Coarser than the cells, if there are few queries.
         let shift = (self.cells.count() / places.len().max(1)).max(1).ilog2();
         let key = |at: usize| self.cells.of(queries.spots[places[at] as usize]) >> shift;
         let (_, order) =
@@ -162,16 +190,15 @@ impl Finder for GridFinder<'_> {
     }
 
     fn search(&self, unit: usize, tally: &mut Tally) {
-        let own = self.order[unit * UNIT_QUERIES..].iter().take(UNIT_QUERIES);
-        // All read at once, since each is far from the last.
-        let own = smallvec::SmallVec::<[_; UNIT_QUERIES]>::from_iter(
-            own.map(|&place| self.queries.get(place)),
-        );
-        let mut spans = std::mem::take(&mut tally.spans);
-        for query in own {
+        let (first, mut spans) = (unit * UNIT_QUERIES, std::mem::take(&mut tally.spans));
+        dispatch!(Level::new(), simd => for at in first..self.order.len().min(first + UNIT_QUERIES) {
+            if let Some(&ahead) = self.order.get(at + 8) {
+                prefetch_index(self.queries.spots, ahead as usize);
+            }
+            let query = self.queries.get(self.order[at]);
             self.grid.around(query.spot, query.limit.max(0.0).sqrt(), &mut spans);
-            tally.add(query, &self.grid.crowd, &spans);
-        }
+            tally.add(simd, query, &self.grid.crowd, &spans);
+        });
         tally.spans = spans;
     }
 }

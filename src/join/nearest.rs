@@ -1,6 +1,8 @@
 //! The nearest objects. A join within a guessed range finds them for most queries. The rest try a
 //! wider range, and then a tree, which no density can slow.
 
+use fearless_simd::{Level, dispatch};
+
 use super::crowd::{Crowd, Span};
 use super::grid::Grid;
 use super::search::{Queries, run};
@@ -41,9 +43,15 @@ impl Best {
     #[inline(always)]
     pub fn offer(&mut self, apart: f64, place: u32, limit: &mut f64) {
         if Some(place) != self.itself && self.would_take((apart, place)) {
-            self.found.truncate(self.k - 1);
-            let after = self.found.iter().rposition(|&known| known < (apart, place));
-            self.found.insert(after.map_or(0, |at| at + 1), (apart, place));
+            if !self.is_full() {
+                self.found.push((apart, place));
+            }
+            let mut at = self.found.len() - 1;
+            while at > 0 && (apart, place) < self.found[at - 1] {
+                self.found[at] = self.found[at - 1];
+                at -= 1;
+            }
+            self.found[at] = (apart, place);
             *limit = if self.is_full() { self.found[self.k - 1].0 } else { *limit };
         }
     }
@@ -51,8 +59,10 @@ impl Best {
     #[inline(always)]
     pub fn write(&self, query: u32, space: Space, part: &mut Part) {
         part.queries.push((query, self.found.len() as u32));
-        part.objects.extend(self.found.iter().map(|&(_, place)| place));
-        part.metres.extend(self.found.iter().map(|&(apart, _)| space.metres(apart)));
+        for &(apart, place) in &self.found {
+            part.objects.push(place);
+            part.metres.push(space.metres(apart));
+        }
     }
 }
 
@@ -62,16 +72,17 @@ pub fn ask(k: usize) -> Ask {
 
 /// A limit within which most queries would have found all that they did.
 pub fn guess(parts: &[Part], space: Space) -> f64 {
+    let step = parts.iter().map(|part| part.queries.len()).sum::<usize>() / 256 + 1;
     let mut farthest = Vec::new();
     for part in parts {
-        let mut end = 0;
-        for &(_, count) in part.queries.iter().take(64) {
-            end += count as usize;
-            farthest.extend((count > 0).then(|| part.metres[end - 1]));
-        }
+        let ends = part.queries.iter().scan(0, |end, &(_, count)| {
+            *end += count as usize;
+            Some((count > 0).then(|| part.metres[*end - 1]))
+        });
+        farthest.extend(ends.step_by(step).flatten());
     }
     farthest.sort_unstable_by(f64::total_cmp);
-    farthest.get(farthest.len() * 4 / 5).map_or(f64::INFINITY, |&metres| space.limit(1.3 * metres))
+    farthest.get(farthest.len() * 4 / 5).map_or(f64::INFINITY, |&metres| space.limit(1.5 * metres))
 }
 
 /// From a few queries, when no earlier tick tells.
@@ -90,9 +101,10 @@ pub fn finish(
 ) {
     let take_left =
         |parts: &mut [Part]| Vec::from_iter(parts.iter_mut().flat_map(|own| own.left.drain(..)));
-    if let Some(grid) = grid {
-        let wider = Queries { most: 9.0 * queries.most, ..*queries };
-        let left = take_left(parts);
+    for (grid, growth) in
+        grid.into_iter().flat_map(|grid| [4.0, 25.0, 200.0].map(|own| (grid, own)))
+    {
+        let (left, wider) = (take_left(parts), Queries { most: growth * queries.most, ..*queries });
         parts.extend(run(&grid.finder(&wider, &left), ask(k), &wider, 1));
     }
     let (left, queries) = (take_left(parts), &Queries { most: f64::INFINITY, ..*queries });
@@ -109,7 +121,9 @@ fn scan_all(objects: &[Spot], queries: &Queries, k: usize, places: &[u32]) -> Ve
     parallel::tasks(places.chunks(4), |places| {
         let mut tally = Tally::new(Ask::Nearest { k, most_scanned: usize::MAX }, queries);
         let all = [Span { indices: 0..objects.len(), is_inside: false }];
-        places.iter().for_each(|&place| tally.add(queries.get(place), &crowd, &all));
+        dispatch!(Level::new(), simd => for &place in places {
+            tally.add(simd, queries.get(place), &crowd, &all);
+        });
         tally.part
     })
 }

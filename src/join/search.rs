@@ -1,6 +1,6 @@
 //! One tick's join: which way to find candidates, and how much to shed.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +15,12 @@ use crate::space::{Space, Spot};
 use crate::sweep::{Present, check_size, most_rows};
 use crate::track::Span;
 
-/// About what it costs to put a track in a cluster for the first time.
-const CLUSTERING_SECONDS: f64 = 150e-9;
+/// Clusters cannot pay unless the grid takes longer than this for each track: for counts, where they
+/// save the most, and for the rest.
+const WORTH_CLUSTERING: [f64; 2] = [100e-9, 800e-9];
+
+/// How much more it costs to make clusters afresh than to maintain them.
+const FRESH_COST: u32 = 3;
 
 /// The ways are compared again once this many times the last comparison's cost has been spent.
 const COMPARISONS_APART: f64 = 25.0;
@@ -116,7 +120,7 @@ pub trait Finder: Sync {
 pub fn run(finder: &impl Finder, ask: Ask, queries: &Queries, step: usize) -> Vec<Part> {
     let (first, count) = (step.min(finder.units()) / 2, finder.units());
     let units = Vec::from_iter((first..count).step_by(step));
-    let tasks = if queries.spots.len() < 1024 || step > 1 { 1 } else { 4 * parallel::threads() };
+    let tasks = if units.len() < 16 || step > 1 { 1 } else { 4 * parallel::threads() };
     parallel::tasks(units.chunks(units.len().div_ceil(tasks).max(1)), |units| {
         let mut tally = Tally::new(ask, queries);
         units.iter().for_each(|&unit| finder.search(unit, &mut tally));
@@ -174,9 +178,7 @@ impl Search {
         let (mut parts, grid) = self.find(memory, sides, &queries, ask, shed)?;
         if let Ask::Nearest { k, .. } = ask {
             nearest::finish(&mut parts, objects, grid.as_ref(), &queries, k);
-            let step = parts.len() / 16 + 1;
-            let is_usual = parts[0].queries.len() * 2 * parts.len() >= queries.spots.len();
-            memory.guess = Some(nearest::guess(&parts[..step], queries.space)).filter(|_| is_usual);
+            memory.guess = Some(nearest::guess(&parts, queries.space));
         }
         let seconds = began.elapsed().as_secs_f64();
         memory.until_comparison -= seconds;
@@ -210,13 +212,13 @@ impl Search {
         let grid_seconds = by_grid
             .as_ref()
             .filter(|_| compares)
-            .map(|own| cost(own, began, ask, queries))
+            .map(|own| cost(own, began.elapsed(), ask, queries))
             .transpose()?;
 
-        // Clusters cannot pay unless the grid's work is worth more than making them.
         let members = sides.iter().map(|side| side.spots.len()).sum::<usize>() as f64;
-        let may_pay =
-            grid_seconds.is_some_and(|seconds| seconds > 2.0 * CLUSTERING_SECONDS * members);
+        let may_pay = grid_seconds.is_some_and(|seconds| {
+            seconds > WORTH_CLUSTERING[usize::from(ask != Ask::Count)] * members
+        });
         let clustering_began = Instant::now();
         if self.options.fresh || !(wants_scuba || may_pay) {
             memory.scuba = Scuba::default();
@@ -224,10 +226,9 @@ impl Search {
         let by_scuba = (wants_scuba || may_pay)
             .then(|| memory.scuba.finder(&self.clustering, sides, queries, shed));
         if let Some(grid_seconds) = grid_seconds {
-            let seconds = by_scuba
-                .as_ref()
-                .map(|own| cost(own, clustering_began, ask, queries))
-                .transpose()?;
+            let making = clustering_began.elapsed() / if wants_scuba { 1 } else { FRESH_COST };
+            let seconds =
+                by_scuba.as_ref().map(|own| cost(own, making, ask, queries)).transpose()?;
             memory.prefers_scuba = seconds.is_some_and(|seconds| seconds < grid_seconds);
             let wasted = if memory.prefers_scuba {
                 clustering_began - began
@@ -247,10 +248,10 @@ impl Search {
     }
 }
 
-/// The seconds since `began`, and those that a sample shows the whole search would take.
-fn cost(finder: &impl Finder, began: Instant, ask: Ask, queries: &Queries) -> Result<f64> {
+/// The seconds in which it was `made`, and those that a sample shows the whole search would take.
+fn cost(finder: &impl Finder, made: Duration, ask: Ask, queries: &Queries) -> Result<f64> {
     check_pairs(finder, ask, queries, queries.spots.len().saturating_mul(1 << 16))?;
-    let (made, sampling_began) = (began.elapsed(), Instant::now());
+    let sampling_began = Instant::now();
     let parts = run(finder, ask, queries, SAMPLE_STEP.max(finder.units() / 64));
     let sampled: usize = parts.iter().map(|part| part.queries.len() + part.left.len()).sum();
     let scale = queries.spots.len() as f64 / (sampled.max(1) * parallel::threads()) as f64;

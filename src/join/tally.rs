@@ -1,6 +1,6 @@
 //! What is kept of each query's scan. Every way of finding candidates ends here.
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::crowd::{Crowd, Span};
@@ -39,7 +39,6 @@ pub struct Tally<'a> {
     /// For finders to reuse.
     pub spans: Vec<Span>,
     queries: &'a Queries<'a>,
-    level: Level,
     /// An object's place above its index in the crowd, which sorts as plain integers do.
     keys: Vec<u64>,
     best: Best,
@@ -48,15 +47,18 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub fn new(ask: Ask, queries: &'a Queries) -> Self {
         let (part, spans, keys, best) = Default::default();
-        Self { ask, part, spans, queries, level: Level::new(), keys, best }
+        Self { ask, part, spans, queries, keys, best }
     }
 
-    pub fn add(&mut self, query: Query, crowd: &Crowd, spans: &[Span]) {
-        dispatch!(self.level, simd => match self.ask {
+    #[inline(always)]
+    pub fn add(&mut self, simd: impl Simd, query: Query, crowd: &Crowd, spans: &[Span]) {
+        match self.ask {
             Ask::Count if self.queries.boxes.is_empty() => self.count(simd, query, crowd, spans),
-            Ask::Nearest { k, most_scanned } => self.nearest(simd, query, crowd, spans, k, most_scanned),
+            Ask::Nearest { k, most_scanned } => {
+                self.nearest(simd, query, crowd, spans, k, most_scanned)
+            }
             _ => self.list(simd, query, crowd, spans),
-        });
+        }
     }
 
     #[inline(always)]
@@ -109,10 +111,11 @@ impl<'a> Tally<'a> {
         }
         part.queries.push((query.place, keys.len() as u32));
         if self.ask != Ask::Count {
-            keys.sort_unstable();
-            part.objects.extend(keys.iter().map(|&key| (key >> 32) as u32));
-            part.metres
-                .extend(keys.iter().map(|&key| queries.space.metres(spot(key).apart(query.spot))));
+            sort(keys);
+            for &key in keys.iter() {
+                part.objects.push((key >> 32) as u32);
+                part.metres.push(queries.space.metres(spot(key).apart(query.spot)));
+            }
         }
     }
 
@@ -130,6 +133,10 @@ impl<'a> Tally<'a> {
             return self.part.left.push(query.place);
         }
         let (best, mut limit) = (&mut self.best, query.limit);
+        if k == 1 {
+            // With no branch, this leaves little but the answer to be offered.
+            limit = crowd.least_apart(simd, spans, query.spot, limit);
+        }
         best.begin(k, self.queries.are_objects.then_some(query.place));
         for span in spans {
             crowd.scan(
@@ -150,5 +157,21 @@ impl<'a> Tally<'a> {
             true => best.write(query.place, self.queries.space, &mut self.part),
             false => self.part.left.push(query.place),
         }
+    }
+}
+
+/// A few are put in their places by counting the lesser ones, which takes no branch on their order.
+#[inline(always)]
+fn sort(keys: &mut [u64]) {
+    const FEW: usize = 16;
+    if keys.len() > FEW {
+        return keys.sort_unstable();
+    }
+    let (mut places, mut given) = ([i32::MAX; FEW], [0; FEW]);
+    for (at, &key) in keys.iter().enumerate() {
+        (places[at % FEW], given[at % FEW]) = ((key >> 32) as i32 ^ i32::MIN, key);
+    }
+    for (&place, &key) in places.iter().zip(&given).take(keys.len()) {
+        keys[places.iter().map(|&other| u32::from(other < place)).sum::<u32>() as usize] = key;
     }
 }

@@ -42,6 +42,8 @@ pub struct Junction {
 
 pub trait Network: Sync {
     fn anywhere(&self, random: &mut Rng) -> i64;
+    /// Where a trip from a junction might go.
+    fn destination(&self, from: i64, random: &mut Rng) -> i64;
     /// It includes both ends.
     fn route(&self, from: i64, to: i64, random: &mut Rng) -> Vec<Junction>;
 }
@@ -90,7 +92,7 @@ impl Traffic {
         let (mut way, mut start): (Vec<Passage>, _) = (Vec::new(), None);
         let duration = self.ticks as f64 * self.every;
         loop {
-            let route = network.route(at, network.anywhere(random), random);
+            let route = network.route(at, network.destination(at, random), random);
             for (step, &junction) in route.iter().enumerate().skip(usize::from(!way.is_empty())) {
                 let (metres, arrives) = way.last().map_or((0.0, 0.0), |last| {
                     let Point { x, y } = junction.point - last.junction.point;

@@ -8,6 +8,9 @@ use crate::space::Point;
 const STREET_SPEED: f64 = 8.0;
 const AVENUE_SPEED: f64 = 14.0;
 
+/// The most blocks that a trip goes on each axis.
+const FARTHEST: i64 = 25;
+
 pub struct StreetGrid {
     /// On each side.
     pub junctions: i64,
@@ -17,6 +20,12 @@ pub struct StreetGrid {
 impl Network for StreetGrid {
     fn anywhere(&self, random: &mut Rng) -> i64 {
         random.i64(0..self.junctions * self.junctions)
+    }
+
+    fn destination(&self, from: i64, random: &mut Rng) -> i64 {
+        let mut near =
+            |at: i64| random.i64((at - FARTHEST).max(0)..=(at + FARTHEST).min(self.junctions - 1));
+        near(from / self.junctions) * self.junctions + near(from % self.junctions)
     }
 
     /// A shortest way, which seldom turns, and does so onto avenues more than off them.

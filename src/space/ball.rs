@@ -13,11 +13,17 @@ use super::{EARTH_RADIUS, Point, Space};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spot(pub [f64; 3]);
 
+/// `[0, 1, 2].map`, which the compiler too often leaves as a call.
+#[inline(always)]
+pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
 impl Spot {
     /// The square of the chord.
     #[inline(always)]
     pub fn apart(self, other: Spot) -> f64 {
-        let [x, y, z] = [0, 1, 2].map(|axis| self.0[axis] - other.0[axis]);
+        let [x, y, z] = by_axis(|axis| self.0[axis] - other.0[axis]);
         x * x + y * y + z * z
     }
 
@@ -40,7 +46,7 @@ impl Add for Spot {
 
     #[inline(always)]
     fn add(self, other: Spot) -> Spot {
-        Spot([0, 1, 2].map(|axis| self.0[axis] + other.0[axis]))
+        Spot(by_axis(|axis| self.0[axis] + other.0[axis]))
     }
 }
 
@@ -49,7 +55,7 @@ impl Sub for Spot {
 
     #[inline(always)]
     fn sub(self, other: Spot) -> Spot {
-        Spot([0, 1, 2].map(|axis| self.0[axis] - other.0[axis]))
+        Spot(by_axis(|axis| self.0[axis] - other.0[axis]))
     }
 }
 
@@ -58,7 +64,7 @@ impl Mul<f64> for Spot {
 
     #[inline(always)]
     fn mul(self, factor: f64) -> Spot {
-        Spot(self.0.map(|value| value * factor))
+        Spot(by_axis(|axis| self.0[axis] * factor))
     }
 }
 

@@ -10,7 +10,7 @@ pub mod tree;
 
 use std::ops::{Add, Div, Mul, Sub};
 
-pub use ball::{Spot, sin_cos};
+pub use ball::{Spot, by_axis, sin_cos};
 use bytemuck::{Pod, Zeroable};
 pub use course::Waypoint;
 use fearless_simd::f64x2;

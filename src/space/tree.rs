@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Spot;
+use super::{Spot, by_axis};
 use crate::parallel;
 
 const LEAF_SIZE: usize = 24;
@@ -30,10 +30,7 @@ impl Bounds {
     #[inline]
     pub fn around(spots: impl Iterator<Item = Spot>) -> Self {
         let pick = |a: Spot, b: Spot, wins: fn(f64, f64) -> bool| {
-            Spot(
-                [0, 1, 2]
-                    .map(|axis| if wins(a.0[axis], b.0[axis]) { a.0[axis] } else { b.0[axis] }),
-            )
+            Spot(by_axis(|axis| if wins(a.0[axis], b.0[axis]) { a.0[axis] } else { b.0[axis] }))
         };
         let nothing = Self { low: Spot([f64::MAX; 3]), high: Spot([f64::MIN; 3]) };
         spots.fold(nothing, |Self { low, high }, spot| Self {
@@ -45,19 +42,27 @@ impl Bounds {
     /// No spot of one box is less far apart from a spot of the other, even after rounding.
     #[inline(always)]
     pub fn nearest(&self, other: &Self) -> f64 {
-        Spot(self.overhangs(other).map(|(a, b)| a.min(b).min(0.0))).apart(Spot::default())
+        Spot(by_axis(|at| least(least(self.overhang(other, at), other.overhang(self, at)), 0.0)))
+            .apart(Spot::default())
     }
 
     /// Nor is any farther.
     #[inline(always)]
     pub fn farthest(&self, other: &Self) -> f64 {
-        Spot(self.overhangs(other).map(|(a, b)| a.max(b))).apart(Spot::default())
+        Spot(by_axis(|at| least(-self.overhang(other, at), -other.overhang(self, at))))
+            .apart(Spot::default())
     }
 
     #[inline(always)]
-    fn overhangs(&self, other: &Self) -> [(f64, f64); 3] {
-        [0, 1, 2].map(|at| (self.high.0[at] - other.low.0[at], other.high.0[at] - self.low.0[at]))
+    fn overhang(&self, other: &Self, axis: usize) -> f64 {
+        self.high.0[axis] - other.low.0[axis]
     }
+}
+
+/// `f64::min` spends instructions on NaN.
+#[inline(always)]
+fn least(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
 }
 
 /// A node's place among the boxes, which lie depth first, and the items under it.

@@ -21,8 +21,8 @@ type Place = [i32; 2];
 impl Grid {
     /// None if that leaves a single cell.
     pub fn divided(self, bits: [u8; 2]) -> Option<Grid> {
-        let bits = [0, 1].map(|axis| bits[axis].min(self.shifts[axis]));
-        let shifts = [0, 1].map(|axis| self.shifts[axis] - bits[axis]);
+        let bits = both(|axis| bits[axis].min(self.shifts[axis]));
+        let shifts = both(|axis| self.shifts[axis] - bits[axis]);
         (bits != [0; 2]).then_some(Grid { shifts, bits, ..self })
     }
 
@@ -33,18 +33,18 @@ impl Grid {
 
     #[inline(always)]
     fn size(&self) -> Place {
-        self.bits.map(|bits| 1 << bits)
+        both(|axis| 1 << self.bits[axis])
     }
 
     #[inline(always)]
     fn corner_of(&self, place: Place) -> Site {
-        [0, 1].map(|axis| self.corner[axis] + (i64::from(place[axis]) << self.shifts[axis]))
+        both(|axis| self.corner[axis] + (i64::from(place[axis]) << self.shifts[axis]))
     }
 
     #[inline(always)]
     fn place(&self, site: Site) -> Place {
         let steps = |axis: usize| (site[axis] - self.corner[axis]) >> self.shifts[axis];
-        [0, 1].map(|axis| steps(axis).clamp(-1, self.size()[axis].into()) as i32)
+        both(|axis| steps(axis).clamp(-1, self.size()[axis].into()) as i32)
     }
 
     #[inline(always)]
@@ -253,13 +253,13 @@ impl Drawing<'_> {
             false => sides.map(|y| a.x + (b.x - a.x) * ((y - a.y) / (b.y - a.y)).clamp(0.0, 1.0)),
         };
         let xs = [one.min(other) - margin.x - slack.x, one.max(other) + margin.x + slack.x];
-        xs.map(|x| self.place(Point { x, y: 0.0 })[0])
+        both(|end| self.place(Point { x: xs[end], y: 0.0 })[0])
     }
 
     #[inline(always)]
     fn reach(&mut self, low: Place, high: Place) {
         let [first, last] = self.window;
-        self.window = [[0, 1].map(|a| first[a].min(low[a])), [0, 1].map(|a| last[a].max(high[a]))];
+        self.window = [both(|a| first[a].min(low[a])), both(|a| last[a].max(high[a]))];
     }
 
     /// Leaves the run of that cell last.
@@ -361,6 +361,12 @@ impl Drawing<'_> {
 
     #[inline(always)]
     fn ends(&self, run: &Run) -> [Place; 2] {
-        [0, run.edges].map(|step| self.place(self.vertices[(run.first_vertex + step) as usize]))
+        both(|end| self.place(self.vertices[(run.first_vertex + end as u32 * run.edges) as usize]))
     }
+}
+
+/// `[0, 1].map`, which the compiler too often leaves as a call.
+#[inline(always)]
+fn both<T>(value: impl Fn(usize) -> T) -> [T; 2] {
+    [value(0), value(1)]
 }

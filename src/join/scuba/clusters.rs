@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::join::movers::Ticking;
 use crate::parallel;
-use crate::space::{Space, Spot};
+use crate::space::{Space, Spot, by_axis};
 
 pub const HOMELESS: u32 = u32::MAX;
 
@@ -191,7 +191,7 @@ impl<'a> ClusterGrid<'a> {
 
     #[inline(always)]
     fn cell(&self, spot: Spot, shift: f64) -> [i32; 3] {
-        spot.0.map(|value| (value / self.clustering.chord / 2.0 + shift + 1e12) as i64 as i32)
+        by_axis(|at| (spot.0[at] / self.clustering.chord / 2.0 + shift + 1e12) as i64 as i32)
     }
 
     fn add(&mut self, number: usize, motion: &Motion) {
@@ -210,7 +210,7 @@ impl<'a> ClusterGrid<'a> {
         let is_flat = self.clustering.space != Space::Sphere;
         corner[2] = if is_flat { self.cell(track.spot, 0.0)[2] } else { corner[2] };
         for step in 0..if is_flat { 4 } else { 8 } {
-            let cell = [0, 1, 2].map(|axis| corner[axis].wrapping_add(step >> axis & 1));
+            let cell = by_axis(|axis| corner[axis].wrapping_add(step >> axis & 1));
             let mut number =
                 self.last_in.get(&(cell, track.destination)).map_or(usize::MAX, |&n| n as usize);
             while let Some(Cluster { motion, .. }) = clusters.get(number) {

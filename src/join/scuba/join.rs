@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::Cluster;
 use crate::join::crowd::{Crowd, Span, order_by};
 use crate::join::grid::Grid;
@@ -28,7 +30,7 @@ struct Group {
     bounds: Bounds,
 }
 
-pub struct ClusterJoin<'a> {
+pub struct ClusterJoin {
     crowd: Crowd,
     groups: Vec<Group>,
     /// Of the centres of `groups`.
@@ -36,7 +38,6 @@ pub struct ClusterJoin<'a> {
     widest: f64,
     queries: Vec<Query>,
     query_groups: Vec<Group>,
-    all: std::marker::PhantomData<&'a ()>,
 }
 
 /// Returns the spots as shedding leaves them, their order, and the groups in that order.
@@ -71,13 +72,14 @@ fn group(
     (shed, order, groups)
 }
 
-const BOXES: bool = true;
+static BOXES: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var("CIRCLES").is_err());
 
 impl Group {
     /// Whether all of its members are in range of all of the other's, or none is. None if unsure.
     #[inline(always)]
     fn judge(&self, other: &Group, [least, most]: [f64; 2]) -> Option<bool> {
-        if BOXES {
+        if *BOXES {
             if self.bounds.farthest(&other.bounds) <= least {
                 return Some(true);
             }
@@ -92,7 +94,7 @@ impl Group {
     }
 }
 
-impl ClusterJoin<'_> {
+impl ClusterJoin {
     pub fn new(
         clusters: &[Cluster],
         homes: [&[u32]; 2],
@@ -115,7 +117,6 @@ impl ClusterJoin<'_> {
             groups,
             widest,
             query_groups,
-            all: std::marker::PhantomData,
         }
     }
 
@@ -141,6 +142,35 @@ impl ClusterJoin<'_> {
         overlapping
     }
 
+    /// Judges each query against the `overlapping` groups, and scans those that leave a doubt.
+    #[inline(always)]
+    fn within(
+        &self,
+        simd: impl Simd,
+        queries: &[Query],
+        overlapping: &[&Group],
+        spans: &mut Vec<Span>,
+        tally: &mut Tally,
+    ) {
+        let shared = spans.len();
+        for &query in queries {
+            let alone = Group {
+                members: 0..0,
+                center: query.spot,
+                radius: 0.0,
+                bounds: Bounds::of(query.spot),
+            };
+            spans.truncate(shared);
+            for other in overlapping {
+                let known = alone.judge(other, [query.limit; 2]);
+                if known != Some(false) {
+                    spans.push(Span { indices: other.members.clone(), is_inside: known.is_some() });
+                }
+            }
+            tally.add(simd, query, &self.crowd, spans);
+        }
+    }
+
     fn sorted(&self, indices: impl Iterator<Item = usize>) -> Crowd {
         let mut own =
             Vec::from_iter(indices.map(|index| (self.crowd.places[index], self.crowd.spot(index))));
@@ -153,7 +183,7 @@ impl ClusterJoin<'_> {
     }
 }
 
-impl Finder for ClusterJoin<'_> {
+impl Finder for ClusterJoin {
     fn units(&self) -> usize {
         self.query_groups.len()
     }
@@ -170,28 +200,11 @@ impl Finder for ClusterJoin<'_> {
                 .chain(overlapping.iter().map(|own| &own.members));
             let crowd = self.sorted(ranges.cloned().flatten());
             let all = [Span { indices: 0..crowd.places.len(), is_inside: false }];
-            queries.iter().for_each(|&query| tally.add(query, &crowd, &all));
+            dispatch!(Level::new(), simd => for &query in queries {
+                tally.add(simd, query, &crowd, &all);
+            });
         } else {
-            let shared = spans.len();
-            for &query in queries {
-                let alone = Group {
-                    members: 0..0,
-                    center: query.spot,
-                    radius: 0.0,
-                    bounds: Bounds::of(query.spot),
-                };
-                spans.truncate(shared);
-                for other in &overlapping {
-                    match alone.judge(other, [query.limit; 2]) {
-                        Some(false) => {}
-                        known => spans.push(Span {
-                            indices: other.members.clone(),
-                            is_inside: known.is_some(),
-                        }),
-                    }
-                }
-                tally.add(query, &self.crowd, &spans);
-            }
+            dispatch!(Level::new(), simd => self.within(simd, queries, &overlapping, &mut spans, tally));
         }
         tally.spans = spans;
     }

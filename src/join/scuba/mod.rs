@@ -34,13 +34,13 @@ struct Member {
 }
 
 impl Scuba {
-    pub fn finder<'a>(
+    pub fn finder(
         &mut self,
         clustering: &Clustering,
         sides: &[Cast],
-        queries: &'a Queries,
+        queries: &Queries,
         shed: f64,
-    ) -> ClusterJoin<'a> {
+    ) -> ClusterJoin {
         let objects = sides[0].spots.len();
         let count = sides.iter().map(|side| side.spots.len()).sum();
         let known = |at: usize| {
