@@ -284,6 +284,8 @@ def test_real_shapes_across_the_antimeridian_equal_their_cut_forms(cut):
         shape -= shapely.union_all(
             [*map(shapely.Polygon, shapely.from_geojson(given.read_text()).interiors)]
         )
+    # Some cut forms overlap themselves, and GEOS reads those by the even-odd rule once prepared.
+    shapely.prepare(shape)
     expected = shapely.intersects_xy(shape, points)
     found = np.array(within(given, *points))
     assert (found == expected).all() or (cut.stem == "both-poles" and (found != expected).all())
@@ -295,3 +297,45 @@ def test_real_buses_in_neighbourhoods(day):
     assert len(tarry.fence_join(buses, areas)) == 44_053
     counts = tarry.geofence(buses, areas, min_dwell=600).FENCE_EVENT.value_counts().to_dict()
     assert counts == {"enter": 13_270, "exit": 13_173, "dwell": 1_235}
+
+
+@pytest.mark.parametrize("datum", [4301, 4267, 4277])
+def test_datums_are_converted(datum):
+    lon, lat = {4301: (139.7, 35.7), 4267: (-120.0, 37.0), 4277: (-1.0, 52.0)}[datum]
+    spot = geopandas.GeoSeries([shapely.Point(lon, lat)], crs=4326)
+    other = spot.to_crs(datum)
+    assert within(tarry.Fences(other, radius=1), (lon, lat)) == [True]
+    assert within(tarry.Fences(spot, radius=1), (other.x[0], other.y[0]), wkid=datum) == [True]
+
+
+def test_shapes_of_several_systems_in_one_set():
+    city = geopandas.GeoSeries([shapely.box(-74.1, 40.6, -73.9, 40.8)], crs=4326).to_crs(2263)
+    started_empty, started_projected = tarry.Fences(), tarry.Fences({"city": city})
+    within(started_empty, (0, 0))
+    started_empty.add("city", city)
+    for own in started_empty, started_projected:
+        own.add("bay", shapely.box(-73, 40, -72, 41))
+    for own in (
+        started_empty,
+        started_projected,
+        {"bay": shapely.box(-73, 40, -72, 41), "city": city},
+    ):
+        assert tarry.fence_join(frame([-74, 40.7, -72.5, 40.5]), own).FENCE_ID.tolist() == [
+            "city",
+            "bay",
+        ]
+
+
+def test_ids_layers_radii_and_copies_are_kept(tmp_path):
+    for layer in "ab":
+        geopandas.GeoSeries([SQUARE], crs=4326).to_file(tmp_path / "two.gpkg", layer=layer)
+    assert list(tarry.Fences(tmp_path / "two.gpkg")) == [0, 1]
+    features = [
+        {"type": "Feature", "geometry": SQUARE.__geo_interface__, **own} for own in ({}, {"id": 0})
+    ]
+    assert list(tarry.Fences(features)) == ["feature 0", 0]
+
+    fences = tarry.Fences(pd.DataFrame({"x": [50], "y": 0, "r": 1}), radius="r", wkid="planar")
+    fences.add("two", pd.DataFrame({"x": [0, 9000], "y": 0, "R": [10, 5000]}))
+    assert within(tarry.Fences(fences), (20, 0), (5000, 0), wkid="planar") == [False, True]
+    assert [0] not in fences

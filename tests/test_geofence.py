@@ -167,4 +167,21 @@ def test_points_need_no_id_or_time_in_a_stream():
     assert live.push(points)["FENCE_ID"].to_pylist() == ["F"]
     live.fences.add("G", G)
     assert tarry.Stream.from_bytes(live.to_bytes()).push(points)["x"].to_pylist() == [50, 250]
-    assert live.flush().column_names == ["x", "y", "FENCE_ID"]
+    assert tarry.Stream.from_bytes(live.to_bytes()).flush().column_names == ["x", "y", "FENCE_ID"]
+
+
+def test_a_bad_allowance_is_refused_and_harms_nothing():
+    live = tarry.Stream(tarry.geofence, fences=tarry.Fences(), min_dwell="Allowed", wkid="planar")
+    live.push(at(0, 900))
+    with pytest.raises(tarry.TarryError, match="'Allowed' of fence 'F'"):
+        live.fences.add("F", F, allowed="soon")
+    live.fences.add("F", F, allowed=0)
+    assert told(live.push(at(10, 50))) == [(10, "enter", "F"), (10, "dwell", "F")]
+
+
+def test_a_new_slow_track_does_not_move_a_change_into_the_past():
+    live = tarry.Stream(tarry.geofence, fences=F, history="1d", wkid="planar")
+    assert len(live.push(at(100, 50) + at(200, 900) + at(1000, 900))) == 2
+    live.push(at(0, 900, uid=2))
+    live.fences.remove(0)
+    assert live.push(at(50, 900)) == []

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +12,9 @@ import tarry
 from laws import cut, tally
 from reference import joins as reference
 from scipy.spatial import cKDTree
+
+# Some queries of `traffic` have no range.
+pytestmark = pytest.mark.filterwarnings("ignore:.*have no range:tarry.InvalidRowsWarning")
 
 METHODS = ["grid", "scuba", "auto"]
 PLACES = {"plane": None, "equator": (10, 0), "antimeridian": (180, -40), "pole": (0, 90)}
@@ -347,3 +351,76 @@ def test_hulls_hold_their_members():
             herd.geometry.hausdorff_distance(shapely.multipoints(own[["lon", "lat"]]).convex_hull)
             < 1e-9
         )
+
+
+def boats(t, *ids):
+    return [{"uid": uid, "t": t, "x": 0, "y": 0} for uid in ids]
+
+
+def counter(**options):
+    return tarry.Stream(tarry.range_count, radius=50, wkid="planar", **options)
+
+
+@pytest.mark.parametrize(
+    ("queries", "message"),
+    [
+        ({"id": [1, 1], "ts": [0, 10], "r": 5}, "repeat an id in 'id'"),
+        ({"stop_id": [1, 2], "zone_id": [3, 4], "r": 5}, "could be any of"),
+        ({"r": [5, None]}, "1 of 2 queries have no range"),
+    ],
+)
+def test_standing_queries_are_not_guessed_at(queries, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        tarry.range_count(
+            boats(0, 1), pd.DataFrame(queries).assign(x=0, y=0), radius="r", on_invalid="raise"
+        )
+
+
+def test_a_first_track_with_the_wrong_date_makes_nobody_late():
+    live = counter()
+    assert live.push(boats(10**6, 1)) == live.push(boats(10**6 + 20, 1)) == []
+    assert len(live.push(boats(10, 2, 3) + boats(20, 2, 3))) == 2
+
+
+def test_queries_that_come_before_any_object():
+    only, overtaken = counter(), counter()
+    only.push([], queries=boats(10, 1))
+    assert [row["N"] for row in only.flush()] == [0]
+    overtaken.push([], queries=boats(10, 1))
+    overtaken.advance(100)
+    assert overtaken.push(boats(1000, 2))[0]["JOIN_TIME"] == 10
+
+
+def test_a_refused_push_brings_no_queries():
+    live = counter(queries=[{"id": 5, "x": 0, "y": 0}])
+    with pytest.raises(tarry.TarryError, match="y_field"):
+        live.push([{"uid": 1, "t": 0, "x": 0}], queries=[{"id": 6, "x": 0, "y": 0}])
+    with pytest.raises(tarry.TarryError, match="have a time"):
+        live.push(boats(0, 1), queries=boats(0, 5))
+    assert list(live.queries) == [5]
+
+
+@pytest.mark.filterwarnings("ignore::tarry.LateRowsWarning")
+def test_queries_keep_their_first_kind_and_system():
+    df = pd.DataFrame(boats(10, 1, 2) + boats(30, 1, 2))
+    points = geopandas.GeoDataFrame(
+        df[["uid", "t"]], geometry=shapely.points(df[["x", "y"]]), crs=3857
+    )
+    live = tarry.Stream(tarry.range_count, radius=50)
+    live.push(df, queries=points)
+    with pytest.raises(tarry.TarryError, match="another coordinate system"):
+        live.push([], queries=points.to_crs(4326))
+    live = counter()
+    live.push(df, queries=df)
+    live.push([], queries=boats(-5, 1))
+    assert tarry.Stream.from_bytes(live.to_bytes()).late(queries=True).t.tolist() == [-5]
+
+    live = tarry.Stream(tarry.range_count, radius=50, queries=points[:1].drop(columns="t"))
+    live = tarry.Stream.from_bytes(live.to_bytes())
+    live.queries.add({"uid": 2, "lon": 0.0004, "lat": 0})
+    assert live.push(df).N.tolist() == [2] * 4
+
+
+def test_a_silence_of_countless_ticks_is_refused_early():
+    with pytest.raises(tarry.TarryError, match="million rows"):
+        tarry.range_count(boats(0, 1) + boats(10**9, 1), radius=5, every=1, max_gap=10**10)

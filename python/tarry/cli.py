@@ -63,7 +63,11 @@ def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, A
     if "fences" in options:
         options["fences"] = tarry.Fences(options["fences"], **fencing)
     if "queries" in options:
-        options["queries"] = _read_queries(options["queries"], reading, fencing)
+        has_range = not options.keys().isdisjoint({"radius", "width", "height"})
+        path, are_fences = options["queries"], name == "range_count" and not has_range
+        options["queries"] = (
+            tarry.Fences(path, **fencing) if are_fences else _read_queries(path, reading)
+        )
     # Refuse what can be refused before a long read.
     call_of(OPERATORS[name], options).refuse_stream_options()
     if output is not None:
@@ -82,14 +86,15 @@ def _run(name: str, inputs: list[str], output: Path | None, options: dict[str, A
     sys.stdout.flush()
 
 
-def _read_queries(path: str, reading: dict[str, Any], fencing: dict[str, Any]) -> Any:
-    """A file that holds no table holds fences."""
+def _read_queries(path: str, reading: dict[str, Any]) -> Any:
     from tarry.files.formats import format_of
 
     try:
         format_of(Path(path))
     except TarryError:
-        return tarry.Fences(path, **fencing)
+        from tarry.fences.sources import read_vector_frame
+
+        return read_vector_frame(path)
     return tarry.read(path, backend="arrow", **reading)
 
 

@@ -153,5 +153,8 @@ def _dwelling(fences: "Fences", min_dwell: Duration | None) -> dict[str, Any]:
     try:
         return {"min_dwell": optional_span("min_dwell", min_dwell)}
     except TarryError as error:
+        if isinstance(min_dwell, str) and not len(fences):
+            fences.allowances(min_dwell)
+            return {"allowance_field": min_dwell}
         fields = fences.fields.columns.tolist()[:40]
         raise TarryError(f"{error}, or else one of the fences' fields: {fields}") from None

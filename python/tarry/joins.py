@@ -132,7 +132,7 @@ def range_count(
     options = _ticks(every, max_gap, position, cluster_dist, cluster_speed, destination_field)
     options |= _search(method, shed, budget) | {"question": "count"}
     if type(queries).__name__ == "Fences":
-        if (radius, width, height) != (None, None, None):
+        if any(size is not None for size in (radius, width, height)):
             raise TarryError("fences have their own extent: give the radius to Fences instead")
         options |= {"sizes": [], "against": "fences", "fences": queries}
         return run("range_count", objects, options, shared)
@@ -313,7 +313,7 @@ def _sizes(radius: Size, width: Size, height: Size) -> dict[str, Any]:
     given: dict[str, Any] = (
         {"radius": radius} if radius is not None else {"width": width, "height": height}
     )
-    if None in given.values() or (radius is not None and (width, height) != (None, None)):
+    if sum(size is None for size in (radius, width, height)) != 3 - len(given):
         raise TarryError("the range is not clear: set radius, or else both width and height")
     return {
         "sizes": [None if isinstance(v, str) else metres(option, v) for option, v in given.items()],

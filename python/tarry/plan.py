@@ -18,7 +18,7 @@ from tarry.frames.geoarrow import as_geoarrow
 from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.invalid import InvalidRows
 from tarry.inputs.queries import query_call
-from tarry.inputs.readings import reading
+from tarry.inputs.readings import reading, report_missing_ranges
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, in_format, judge_times
 from tarry.inputs.values import in_lists, in_plain_type, with_field_names
@@ -95,6 +95,7 @@ class Plan:
         return frame.summary({name: frame.take(name, rows) for name in self.fields.ids}, result)
 
     def report_invalid(self, frame: Frame, counts: Any, *, check_degrees: bool = True) -> None:
+        report_missing_ranges(frame, self.fields.readings, self.call.shared["on_invalid"])
         if counts is not None:
             invalid = InvalidRows(*counts)
             if check_degrees and self.system.takes_degrees:

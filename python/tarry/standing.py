@@ -1,6 +1,6 @@
 """A join's queries that have no time, and so stand still."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from threading import RLock
 from typing import Any
@@ -13,15 +13,21 @@ from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames import wrap
-from tarry.frames.base import Frame
-from tarry.inputs.fields import find_fields
+from tarry.frames.arrow import to_batch
+from tarry.frames.base import Frame, Name
+from tarry.inputs.fields import find_fields, has_time
 from tarry.inputs.names import is_id, named, plain
 from tarry.inputs.queries import query_call
 from tarry.inputs.systems import System, judge_system, to_floats
-from tarry.inputs.values import in_plain_type
+from tarry.inputs.values import in_plain_type, is_text
 from tarry.plan import Plan
 
-_AXES, _SIZES = ["x", "y"], ["width", "height"]
+_NO_QUERIES = pa.schema(
+    {"id": pa.int64(), "is_live": pa.bool_()}
+    | dict.fromkeys(["x", "y", "width", "height"], pa.float64())
+).empty_table()
+# One for all, so that queries can be pickled.
+_LOCK = RLock()
 
 
 class StandingQueries:
@@ -32,7 +38,7 @@ class StandingQueries:
         self.options = {**own, "destination_field": None, "ignores": ["time"]}
         self.shared = dict(shared)
         # A row for every query that there has been. The core knows each by the number of its row.
-        self.table: pa.Table | None = None
+        self.table = _NO_QUERIES
         # As pyproj takes it, or "planar".
         self.crs: Any = None
         self.changes = 0
@@ -42,19 +48,10 @@ class StandingQueries:
         frame = wrap([queries] if isinstance(queries, Mapping) else queries)
         if not frame.names:
             return
-        new, crs = self._read(frame)
         with _LOCK:
-            if (old := self.table) is not None and len(old):
-                if str(crs) != str(self.crs):
-                    raise TarryError(
-                        "these queries are in another system than the first: convert them"
-                    )
-                try:
-                    new = new.cast(old.schema)
-                except pa.ArrowException as error:
-                    raise TarryError(
-                        f"the first queries' ids are {old['id'].type}: give the same"
-                    ) from error
+            (new, crs), old = self._read(frame), self.table
+            if len(old):
+                new, crs = self._like_the_first(new, crs), self.crs
                 known = pc.index_in(new["id"], old["id"]).fill_null(-1).to_numpy()
                 rows = np.arange(len(old))
                 rows[known[known >= 0]] = len(old) + np.flatnonzero(known >= 0)
@@ -65,63 +62,69 @@ class StandingQueries:
     def remove(self, *ids: Any) -> None:
         """Remove the queries with these ids."""
         with _LOCK:
-            for missing in set(ids).difference(self):
+            table, known = self.table, list(self)
+            for missing in (own for own in ids if own not in known):
                 raise TarryError(f"there is no query {missing!r}: list(queries) gives their ids")
-            if (table := self.table) is not None:
-                is_gone = pc.is_in(table["id"], pa.array(ids, table["id"].type))
-                self.table = table.set_column(1, "is_live", pc.and_not(table["is_live"], is_gone))
-                self.changes += 1
+            is_gone = pc.is_in(table["id"], pa.array(ids, table["id"].type))
+            self.table = table.set_column(1, "is_live", pc.and_not(table["is_live"], is_gone))
+            self.changes += 1
 
-    def __iter__(self) -> Any:
-        return iter(
-            [] if self.table is None else self.table.filter(self.table["is_live"])["id"].to_pylist()
-        )
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.table.filter(self.table["is_live"])["id"].to_pylist()
+
+    def __len__(self) -> int:
+        return len(self.table.filter(self.table["is_live"]))
 
     def _read(self, frame: Frame) -> tuple[pa.Table, Any]:
+        """The valid ones, and their system."""
         call = query_call(frame, Call((("", self.options),), self.shared, {}))
+        if has_time(frame, call.shared["time_field"]):
+            raise TarryError("these queries have a time, and the first had none: leave it out")
         if call.shared["track_id_field"] is None and not named("track", frame.names):
-            names = [n for n in frame.names if is_id(n)] or [
-                n for n in frame.names if plain(n) == "name"
-            ]
-            is_unique = len(names) == 1 and len(frame.column(names[0]).unique()) == frame.rows
-            call = replace(
-                call, shared={**call.shared, "track_id_field": names if is_unique else []}
-            )
+            call = replace(call, shared={**call.shared, "track_id_field": _id_field(frame)})
         fields = find_fields(frame, call)
+        if len(fields.ids) > 1:
+            raise TarryError("queries that stand still take an id of one field: join them into one")
         system = judge_system(frame, fields.position, call.shared["wkid"])
         plan = Plan.timeless(replace(call, steps=(("motion", {}),)), fields, system)
         plan.report_invalid(frame, plan.job().count_invalid(plan.fixes(frame)))
-        if len(fields.ids) > 1:
-            raise TarryError("queries that stand still take an id of one field: join them into one")
-        *columns, _, x, y = (
-            replace(plan, system=replace(system, unprojected=False)).fixes(frame).columns
-        )
+
+        as_given = replace(plan, system=replace(system, unprojected=False))
+        *columns, _, x, y = as_given.fixes(frame).columns
         ids = in_plain_type(columns.pop(0)) if fields.ids else self._numbers(frame)
         if len(ids.drop_null().unique()) < len(ids) - ids.null_count:
             raise TarryError(
-                "some queries have the same id, and no time: give each an id of its own, or name "
-                "their time_field in query_fields"
+                f"queries with no time repeat an id in {fields.ids[0]!r}: in query_fields, name "
+                "their time_field, or a track_id_field that tells them apart, or [] to number them"
             )
         sizes = [*map(to_floats, columns[:2])] or [np.full(frame.rows, np.nan)] * 2
         x, y = to_floats(x), to_floats(y)
         limits = (360, 90) if system.takes_degrees else (1e100, 1e100)
-        is_live = (np.abs(x) <= limits[0]) & (np.abs(y) <= limits[1])
-        table = pa.table([ids, is_live, x, y, *sizes], ["id", "is_live", *_AXES, *_SIZES])
-        return table.filter(table["id"].is_valid()), "planar" if system.crs is None else system.crs
+        is_valid = (np.abs(x) <= limits[0]) & (np.abs(y) <= limits[1])
+        table = pa.table([ids, is_valid, x, y, *sizes], _NO_QUERIES.column_names)
+        return table.filter(pc.and_(ids.is_valid(), is_valid)), system.crs or "planar"
 
     def _numbers(self, frame: Frame) -> pa.Array:
-        """For queries with no id: a pandas index, or else 0, 1, ... through all that are added."""
-        if (
-            self.table is None
-            and hasattr(frame, "df")
-            and hasattr(frame.df, "index")
-            and frame.df.index.is_unique
-        ):
-            return in_plain_type(pa.array(frame.df.index.to_numpy()))
-        first = 0 if self.table is None else len(self.table)
-        if first and pa.types.is_integer(self.table["id"].type):  # type: ignore[index]
-            first = pc.max(self.table["id"]).as_py() + 1  # type: ignore[index]
+        """For queries with no id: a pandas index that says something, or else the next numbers."""
+        index = getattr(getattr(frame, "df", None), "index", None)
+        is_plain = (
+            index is not None and index.is_unique and index.inferred_type in ("integer", "string")
+        )
+        if is_plain and (ids := np.asarray(index)).tolist() != list(range(frame.rows)):
+            return in_plain_type(pa.array(ids))
+        is_numbered = len(self.table) and pa.types.is_integer(self.table["id"].type)
+        first = pc.max(self.table["id"]).as_py() + 1 if is_numbered else 0
         return pa.array(np.arange(first, first + frame.rows))
+
+    def _like_the_first(self, new: pa.Table, crs: Any) -> pa.Table:
+        kind, is_planar = self.table["id"].type, isinstance(self.crs, str) and self.crs == "planar"
+        x, y = System.plane(None if is_planar else self.crs, 1).convert(crs, new["x"], new["y"])
+        try:
+            if is_text(kind) == is_text(new["id"].type):
+                return new.set_column(2, "x", x).set_column(3, "y", y).cast(self.table.schema)
+        except pa.ArrowException:
+            pass
+        raise TarryError(f"the first queries' ids are {kind}: give these the same")
 
     # The rest serves the operators, as `Fences` does.
 
@@ -130,28 +133,24 @@ class StandingQueries:
 
     def placed(self, system: System) -> "Placed":
         with _LOCK:
-            table = _NO_QUERIES if self.table is None else self.table
-            order = pc.sort_indices(table["id"])
-            live = table.append_column("number", order.sort().cast(pa.uint32())).take(order)
-            live = live.filter(live["is_live"])
-            x, y = (
-                system.convert(self.crs, live["x"], live["y"])
-                if len(live)
-                else (live["x"], live["y"])
-            )
-            columns = pa.table([live["number"], x, y, *live.select(_SIZES).columns], [""] * 5)
-            batch = pa.record_batch([c.combine_chunks() for c in columns.columns], [""] * 5)
-            return Placed(self, system, _core.Standing(batch, system.coordinates), self.changes)
+            numbered = self.table.append_column("number", [np.arange(len(self.table), dtype="u4")])
+            live = numbered.filter(numbered["is_live"]).sort_by("id")
+            points = live["x"], live["y"]
+            points = system.convert(self.crs, *points) if len(live) else points
+            columns = pa.table([live["number"], *points, live["width"], live["height"]], [""] * 5)
+            core = _core.Standing(to_batch(columns), system.coordinates)
+            return Placed(self, system, core, self.changes)
 
     def name(self, numbers: pa.Array) -> pa.Array:
-        ids = (_NO_QUERIES if self.table is None else self.table)["id"]
-        return pa.array(_core.gather(ids.combine_chunks(), numbers))
+        return pa.array(_core.gather(self.table["id"].combine_chunks(), numbers))
 
 
-_LOCK = RLock()
-_NO_QUERIES = pa.schema(
-    {"id": pa.int64(), "is_live": pa.bool_()} | dict.fromkeys([*_AXES, *_SIZES], pa.float64())
-).empty_table()
+def _id_field(frame: Frame) -> list[Name]:
+    bare, names = ([n for n in frame.names if plain(n) == word] for word in ("id", "name"))
+    found = bare or list(filter(is_id, frame.names)) or names
+    if len(found) > 1:
+        raise TarryError(f"the queries' id could be any of {found}: name it in query_fields")
+    return found
 
 
 @dataclass(frozen=True)

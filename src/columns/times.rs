@@ -87,7 +87,7 @@ impl TimeFormat {
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         cast_with_options(&numbers, data_type, &strict).map_err(|_| {
             Error::Input(format!(
-                "a duration does not fit the time column's type, {data_type}: cast it to int64"
+                "a time or a duration does not fit the time column's type, {data_type}: cast it to int64"
             ))
         })
     }

@@ -7,6 +7,9 @@ use crate::error::Result;
 use crate::sweep::{Present, Report, Sweep, Tracks, check_size};
 use crate::track::{Side, Time, elapsed};
 
+/// In periods.
+const LONG_SILENCE: u64 = 10_000;
+
 /// Puts one side's track numbers in the order of their ids.
 pub trait IdOrder {
     fn sort(&self, side: Side, numbers: &mut [u32]);
@@ -92,7 +95,13 @@ impl<S: Sweep> Timeline<S> {
             if end > complete || next.is_some_and(|next| next <= end) {
                 break;
             } else if is_bridged {
+                let before = run.sweep.rows(&self.answers);
                 self.answer(run, schedule.start_of(end), end)?;
+                // Nobody reports, so the rest of the silence will be much the same.
+                let rest = elapsed(end, next.unwrap_or(end).min(complete))
+                    / elapsed(end, schedule.after(end)).max(1);
+                let growth = run.sweep.rows(&self.answers) - before;
+                check_size(if rest > LONG_SILENCE { growth as f64 * rest as f64 } else { 0.0 })?;
             } else if self.latest.saturating_add_unsigned(schedule.bridge) <= complete {
                 run.sweep.pause(&mut self.state, &mut self.answers);
                 self.running = None;

@@ -91,7 +91,7 @@ impl Sheet {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sheets {
     sheets: Vec<Sheet>,
-    pub rows: usize,
+    rows: usize,
 }
 
 impl Sheets {
@@ -99,6 +99,11 @@ impl Sheets {
     pub fn add(&mut self, sheet: Sheet, rows_of: fn(&Listing) -> usize) {
         self.rows += sheet.listings.iter().map(rows_of).sum::<usize>();
         self.sheets.extend(Some(sheet).filter(|sheet| !sheet.listings.is_empty()));
+    }
+
+    /// In rows. A sheet itself takes the memory of a few.
+    pub fn weight(&self) -> usize {
+        self.rows + 6 * self.sheets.len()
     }
 
     /// A column, of which `fill` writes each listing's rows.

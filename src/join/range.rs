@@ -198,6 +198,10 @@ impl Sweep for Join {
 
     super::movers::ticking_methods!();
 
+    fn serves_one_track(&self) -> bool {
+        matches!(self.options.against, Against::Standing | Against::Fences)
+    }
+
     fn answer(
         &self,
         state: &mut JoinState,
@@ -229,7 +233,7 @@ impl Sweep for Join {
     }
 
     fn rows(&self, sheets: &Sheets) -> usize {
-        sheets.rows
+        sheets.weight()
     }
 
     fn tabulate(&self, sheets: &Sheets) -> Table {

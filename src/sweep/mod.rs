@@ -74,6 +74,11 @@ pub trait Sweep: Send + Sync + 'static {
     /// About how long a silent track stays present.
     fn horizon(&self) -> Ticks;
 
+    /// Whether one track alone has answers worth giving at once.
+    fn serves_one_track(&self) -> bool {
+        false
+    }
+
     /// Takes a track's next fix, which is in the period that ends at `end`.
     fn take(&self, tracks: &mut Self::Tracks, number: usize, report: &Report, end: Time);
 

@@ -28,6 +28,22 @@ def streams():
         "chain": tarry.Stream(tarry.label_stays, history="1h", lateness=30, **shared).then(
             tarry.stay, center_type="time-weighted"
         ),
+        "fences": tarry.Stream(
+            tarry.geofence,
+            fences={"depot": "POLYGON ((-5 -5, 50 -5, 50 5, -5 5, -5 -5))"},
+            confirm=60,
+            history="1h",
+            wkid="planar",
+        ),
+        "join": tarry.Stream(
+            tarry.range_join,
+            queries=[{"id": "gate", "x": 0, "y": 0}],
+            radius=100,
+            changes=True,
+            method="scuba",
+            lateness=600,
+            wkid="planar",
+        ),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from threading import RLock
 from typing import Any
 
@@ -15,6 +16,7 @@ from tarry import _core
 from tarry.errors import TarryError
 from tarry.fences.ids import FenceIds
 from tarry.fences.placing import Placed, check_system, fit_system
+from tarry.fences.projecting import can_be_degrees
 from tarry.fences.shapes import Shapes, bad_fence, to_wkb
 from tarry.fences.sources import in_system, read_part, read_shapes
 from tarry.inputs.names import plain
@@ -56,9 +58,14 @@ class Fences:
     ) -> None:
         if source is None:
             raise TarryError("the fences are None: give shapes, a frame or the path of a file")
-        shapes = read_shapes(source.to_frame() if isinstance(source, Fences) else source)
         if isinstance(source, Fences):
-            radius = "radius" if radius is None else radius
+            if (id_field, radius, wkid, antimeridian) != (None, None, None, True):
+                raise TarryError("a copy of Fences takes no options: start from its to_frame()")
+            self.__setstate__(deepcopy(source.__getstate__()))
+            return
+        shapes = read_shapes(source)
+        id_field = id_field if len(shapes.geometries) else None
+        self.is_wkid_given = wkid is not None
         self.crs, self.is_planar = check_system(shapes.crs if wkid is None else wkid)
         self.antimeridian = flag("antimeridian", antimeridian)
         self.radius = (
@@ -77,7 +84,7 @@ class Fences:
             shapes.fields.iloc[firsts] if len(shapes.fields) else shapes.fields.reindex(firsts)
         )
         self.added_fields: list[Mapping[Any, Any]] = []
-        self.can_be_degrees = _can_be_degrees(shapes.geometries) if self.crs is None else True
+        self.can_be_degrees = can_be_degrees(shapes.geometries) if self.crs is None else True
         self._forget_indexes()
 
     def _forget_indexes(self) -> None:
@@ -95,31 +102,45 @@ class Fences:
             fields: Its fields, such as an allowance for `min_dwell`.
         """
         shapes = read_part(shape, id)
-        shapes.geometries = in_system(shapes, self.crs)
-        if len(shapes.fields):
-            fields = {**shapes.fields.iloc[0].to_dict(), **fields}
-        if radius is None and isinstance(field := self.radius, str):
-            radius = next((v for name, v in fields.items() if plain(name) == plain(field)), None)
-        elif radius is None and isinstance(self.radius, float):
-            radius = self.radius
+        self.ids.check(id)
         shapes.ids = [id] * len(shapes.geometries)
+        if fields and isinstance(self.radius, str):
+            shapes.fields = shapes.fields.reindex(range(len(shapes.ids))).assign(**fields)
+        own = {**(shapes.fields.iloc[0].to_dict() if len(shapes.fields) else {}), **fields}
         with self.lock:
-            numbers = np.full(len(shapes.geometries), self.ids.count, np.uint32)
-            batch = self._batch(shapes, numbers, radius and metres("radius", radius))
-            self.ids.check(id)
+            for field in self._allowances:
+                _nanos(f"{field!r} of fence {id!r}", _value(own, field))
+            crs = self._system_with(shapes)
+            if shapes.crs is not None or not self.is_wkid_given:
+                shapes.geometries = in_system(shapes, crs)
+            reach = self.radius if radius is None else metres("radius", radius)
+            if isinstance(reach, str) and plain(reach) not in map(plain, own):
+                reach = None
+            batch = self._batch(shapes, np.full(len(shapes.ids), self.ids.count, np.uint32), reach)
             if id in self:
                 self.remove(id)
             self.ids.append(id)
             self.batches.append(batch)
-            self.added_fields.append(fields)
-            self.can_be_degrees &= self.crs is not None or _can_be_degrees(shapes.geometries)
+            self.added_fields.append(own)
+            self.crs = crs
+            self.can_be_degrees &= crs is not None or can_be_degrees(shapes.geometries)
+
+    def _system_with(self, shapes: Shapes) -> Any:
+        """Fences that named no system are in degrees once a shape that names one joins them."""
+        if self.crs is not None or self.is_planar or shapes.crs is None:
+            return self.crs
+        if not self.can_be_degrees:
+            raise TarryError(
+                "this shape names its system, and the others do not: give Fences a wkid"
+            )
+        return check_system(4326)[0]
 
     def remove(self, id: Any) -> None:
         """Remove a fence. In a stream its visits are closed."""
         with self.lock:
             self.removed.append(number := self.ids.remove(id))
             if (place := number - len(self.fields)) >= 0:
-                self.batches[place + 1] = None
+                self.batches[place + 1], self.added_fields[place] = None, {}
 
     def to_frame(self) -> geopandas.GeoDataFrame:
         """Each fence's shapes and their radius, indexed by id."""
@@ -141,7 +162,7 @@ class Fences:
         return iter(list(self.ids.numbers))
 
     def __contains__(self, id: Any) -> bool:
-        return id in self.ids.numbers
+        return id in self.ids
 
     def __repr__(self) -> str:
         return f"<tarry.Fences: {len(self):,}>"
@@ -178,17 +199,22 @@ class Fences:
     def find_field(self, name: Any) -> Any:
         """The field of that name in any letter case, or None."""
         names = [*self.fields.columns, *(n for own in self.added_fields for n in own)]
-        return name if name in names else next((n for n in names if plain(n) == plain(name)), None)
+        alike = [own for own in names if plain(own) == plain(name)]
+        return name if name in self.fields.columns else next(iter(alike), None)
 
     def allowances(self, field: Any) -> Any:
         """Each fence's span in nanoseconds. One that has none never dwells."""
         if field not in self._allowances:
             codes, values = pd.factorize(self.fields.reindex(columns=[field])[field])
-            nanos = np.array([*(_nanos(field, value) for value in values), FOREVER], np.uint64)
+            nanos = np.array(
+                [*(_nanos(f"the fences' {field!r}", v) for v in values), FOREVER], np.uint64
+            )
             self._allowances[field] = nanos[codes]
         known = self._allowances[field]
         if new := self.added_fields[len(known) - len(self.fields) :]:
-            nanos = np.array([_nanos(field, own.get(field)) for own in new], np.uint64)
+            nanos = np.array(
+                [_nanos(f"the fences' {field!r}", _value(own, field)) for own in new], np.uint64
+            )
             self._allowances[field] = np.concatenate([known, nanos])
         return self._allowances[field]
 
@@ -214,8 +240,9 @@ class Fences:
             raise TarryError("the fences' geometry holds something other than shapes") from error
         batch = pa.record_batch([numbers, wkb, radii], schema=_NO_PARTS.schema)
         # Shapes that are to be added can be judged as the indexes will judge them.
-        in_degrees = getattr(self.crs, "is_geographic", False) or any(
-            placed.takes_degrees for placed in getattr(self, "_placed", {}).values()
+        in_degrees = getattr(self.crs, "is_geographic", False) or (
+            self.crs is None
+            and any(own.takes_degrees for own in getattr(self, "_placed", {}).values())
         )
         try:
             (_DEGREES if in_degrees else _PLANE).check(batch)
@@ -236,15 +263,15 @@ _PLANE = _core.FenceSet(System.plane(None, 1.0).coordinates)
 
 def _field(shapes: Shapes, option: str, name: Any) -> Any:
     names = shapes.fields.columns.tolist()
-    alike = [name] if name in names else [own for own in names if plain(own) == plain(name)]
+    alike = [name] if name in names else [own for own in names if plain(own) == plain(str(name))]
     if len(alike) != 1 or names.count(alike[0]) > 1:
         raise TarryError(f"{option} is {name!r}, but the fences' fields are {names[:40]}: name one")
     return alike[0]
 
 
-def _can_be_degrees(geometries: Any) -> bool:
-    return not (np.abs(shapely.bounds(geometries)) > np.array([360, 90] * 2) * (1 + 1e-8)).any()
+def _value(fields: Mapping[Any, Any], name: Any) -> Any:
+    return next((value for own, value in fields.items() if plain(own) == plain(name)), None)
 
 
-def _nanos(field: Any, value: Any) -> int:
-    return FOREVER if pd.isna(value) is True else span(f"the fences' {field!r}", value).nanos
+def _nanos(what: str, value: Any) -> int:
+    return FOREVER if pd.isna(value) is True else span(what, value).nanos

@@ -55,7 +55,10 @@ def from_geojson(document: Any) -> Shapes:
     if not isinstance(features, list | tuple) or not all(isinstance(f, Mapping) for f in features):
         raise TarryError('the fences\' "features" must be a list of objects: correct it')
     ids = [feature.get("id") for feature in features]
-    ids = list(range(len(ids))) if None in ids else ids
+    if None in ids and any(own is not None for own in ids):
+        # Its number could be another's id, and make one fence of the two.
+        ids = [f"feature {place}" if own is None else own for place, own in enumerate(ids)]
+    ids = [place if own is None else own for place, own in enumerate(ids)]
     shapes = [f.get("geometry") if f.get("type") == "Feature" else f for f in features]
     fields = [
         {**({"id": f["id"]} if "id" in f else {}), **_mapping(f.get("properties"))}

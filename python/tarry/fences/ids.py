@@ -1,5 +1,6 @@
 """The ids of fences, which the core knows by number. No number is ever used twice."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
@@ -28,7 +29,11 @@ class FenceIds:
             raise TarryError(f"a fence's id must be a number or text ({error})") from error
         for row in np.flatnonzero(numbers < 0)[:1]:
             raise TarryError(f"fence number {row}, counting from 0, has no id: give it one")
-        return FenceIds(_to_arrow(distinct)), numbers.astype(np.uint32)
+        ids = FenceIds(_to_arrow(distinct))
+        if distinct.dtype == object:
+            # They may have become text.
+            ids.numbers = {value: number for number, value in enumerate(distinct)}
+        return ids, numbers.astype(np.uint32)
 
     @property
     def count(self) -> int:
@@ -44,11 +49,17 @@ class FenceIds:
         """By number. If the ids are of several types, all are given as text."""
         if self._added:
             added, self._added = _to_arrow(self._added), []
+            if pa.types.is_integer(added.type) and pa.types.is_integer(self._values.type):
+                with suppress(pa.ArrowInvalid):
+                    added = added.cast(self._values.type)
             if added.type == self._values.type or not len(self._values):
                 self._values = pa.concat_arrays([self._values.cast(added.type), added])
             else:
                 self._values = _to_arrow(self._values.to_pylist() + added.to_pylist())
         return self._values
+
+    def __contains__(self, fence_id: Any) -> bool:
+        return isinstance(fence_id, Hashable) and fence_id in self.numbers
 
     def get(self, number: int) -> Any:
         return self.values[number].as_py()
@@ -65,7 +76,7 @@ class FenceIds:
         self._added.append(fence_id)
 
     def remove(self, fence_id: Any) -> int:
-        if fence_id not in self.numbers:
+        if fence_id not in self:
             raise TarryError(f"there is no fence {fence_id!r}: list(fences) gives their ids")
         return self.numbers.pop(fence_id)
 
@@ -73,6 +84,6 @@ class FenceIds:
 def _to_arrow(values: Any) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):
         array = in_plain_type(pa.array(values if isinstance(values, list) else values.to_numpy()))
-        if len(array) and not pa.types.is_nested(array.type):
+        if not (pa.types.is_null(array.type) or pa.types.is_nested(array.type)):
             return array
     return pa.array(list(map(str, values)), pa.large_string())

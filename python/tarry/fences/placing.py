@@ -1,26 +1,24 @@
 """Brings fences and fixes into one coordinate system, and keeps an index there up to date."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 import shapely
 from pyproj import CRS
 
 from tarry import _core
 from tarry.errors import TarryError
+from tarry.fences.projecting import are_alike, moved, with_more_vertices
 from tarry.fences.shapes import to_wkb
-from tarry.inputs.projections import to_degrees
 from tarry.inputs.systems import System, system_of
 
 if TYPE_CHECKING:
     from tarry.fences.collection import Fences
 
-# An edge that is straight in a projection is a curve in degrees. Pieces this long stay within some
-# 0.02 mm of it, but a large shape gets no more than so many.
-_PIECE_METRES = 20
-_MOST_PIECES = 20_000
+
+_crs = lru_cache(maxsize=64)(CRS.from_user_input)
 
 
 def check_system(wkid: Any) -> tuple[CRS | None, bool]:
@@ -40,18 +38,14 @@ def _own_system(fences: "Fences", system: System) -> Any:
             "only one of the fixes and the fences is planar: give both an EPSG code as wkid, or "
             "both 'planar'"
         )
-    return fences.crs or CRS(4326 if fences.can_be_degrees else system.crs)
-
-
-def _is_degrees(crs: CRS) -> bool:
-    return crs.is_geographic and crs.axis_info[0].unit_name.lower().startswith("degree")
+    return fences.crs or _crs(4326 if fences.can_be_degrees else system.crs)
 
 
 def fit_system(fences: "Fences", system: System, *, needs_metres: bool) -> System:
     """How the core should see fixes, so that it can see the fences alike."""
     if (own := _own_system(fences, system)) is None or system.takes_degrees:
         return system
-    if not own.equals(system.crs, ignore_axis_order=True):
+    if not are_alike(own, system.crs):
         return system.in_degrees()
     if needs_metres or fences.parts()["radius"].to_numpy().any():
         return system
@@ -65,24 +59,25 @@ class Placed:
 
     fences: "Fences"
     core: _core.FenceSet
-    # The fences' system, if their shapes need more vertices to keep their course in degrees.
-    curved: CRS | None
-    # Whether that is Web Mercator, which the core turns to degrees by itself.
+    # The fixes' system, as the core sees it.
+    system: System
+    # Whether fences and fixes are both in Web Mercator, which the core turns to degrees itself.
     is_mercator: bool
-    takes_degrees: bool
     # How many of the fences' batches and removals it has.
     version: tuple[int, int] = (0, 0)
 
     @staticmethod
     def empty(fences: "Fences", system: System, saved: bytes | None = None) -> "Placed":
         own = _own_system(fences, system)
-        if "plane" in system.coordinates:
-            return Placed(fences, _core.FenceSet(system.coordinates, saved), None, False, False)
-        is_mercator = "mercator" in system.coordinates and own.equals(system.crs)
-        core = _core.FenceSet((system if is_mercator else System.degrees(own)).coordinates, saved)
-        return Placed(
-            fences, core, None if _is_degrees(own) else own, is_mercator, _is_degrees(own)
-        )
+        is_mercator = "mercator" in system.coordinates and are_alike(own, system.crs)
+        is_own = is_mercator or "plane" in system.coordinates
+        core = _core.FenceSet((system if is_own else System.degrees(None)).coordinates, saved)
+        return Placed(fences, core, system, is_mercator)
+
+    @property
+    def takes_degrees(self) -> bool:
+        """Whether shapes that name no system have been taken for degrees."""
+        return self.fences.can_be_degrees and self.system.crs is not None
 
     @staticmethod
     def restored(fences: "Fences", system: System, saved: bytes) -> "Placed":
@@ -103,9 +98,8 @@ class Placed:
         with fences.lock, fences.naming_faults():
             if self.is_current:
                 return self
-            parts = self._converted(fences.parts(*self.version))
+            parts, crosses = self._converted(fences.parts(*self.version))
             removed = fences.removed[self.version[1] :]
-            crosses = fences.antimeridian or self.curved is not None
             core = self.core.changed(parts, crosses, removed, times)
             return replace(self, core=core, version=(len(fences.batches), len(fences.removed)))
 
@@ -115,35 +109,14 @@ class Placed:
         with self.fences.lock:
             return self.core.with_allowances(pa.array(self.fences.allowances(field)))
 
-    def _converted(self, parts: pa.RecordBatch) -> pa.RecordBatch:
-        if (crs := self.curved) is None:
-            return parts
+    def _converted(self, parts: pa.RecordBatch) -> tuple[pa.RecordBatch, bool]:
+        """With whether their edges may cross the antimeridian."""
+        fences, system = self.fences, self.system
+        if "plane" in system.coordinates or (fences.crs is None and system.takes_degrees):
+            return parts, fences.antimeridian
+        own, target = _own_system(fences, system), system.crs if system.takes_degrees else 4326
+        if are_alike(own, _crs(target)):
+            return parts, fences.antimeridian
         shapes = shapely.from_wkb(parts["wkb"].to_numpy(zero_copy_only=False))
-        piece = _PIECE_METRES / crs.axis_info[0].unit_conversion_factor
-        shapes = _with_more_vertices(
-            shapes, np.maximum(piece, shapely.length(shapes) / _MOST_PIECES)
-        )
-        if not self.is_mercator:
-            shapes = shapely.transform(
-                shapes, lambda xy: np.column_stack(to_degrees(crs, *map(pa.array, xy.T)))
-            )
-        return parts.set_column(1, "wkb", to_wkb(shapes))
-
-
-def _with_more_vertices(shapes: Any, longest: Any) -> Any:
-    """GEOS mends a polygon that is not valid, and so loses half of a ring that crosses itself."""
-    dense, is_odd = shapely.segmentize(shapes, longest), ~shapely.is_valid(shapes)
-    for row in np.flatnonzero(is_odd):
-        dense[row] = _ring_by_ring(shapes[row], longest[row])
-    return dense
-
-
-def _ring_by_ring(shape: Any, longest: float) -> Any:
-    if hasattr(shape, "geoms"):
-        return shapely.GeometryCollection([_ring_by_ring(part, longest) for part in shape.geoms])
-    if not isinstance(shape, shapely.Polygon) or shape.is_empty:
-        return shape.segmentize(longest)
-    shell, *holes = (
-        shapely.LineString(ring).segmentize(longest) for ring in shapely.get_rings(shape)
-    )
-    return shapely.Polygon(shell.coords, [hole.coords for hole in holes])
+        shapes = with_more_vertices(shapes, own) if self.is_mercator else moved(shapes, own, target)
+        return parts.set_column(1, "wkb", to_wkb(shapes)), fences.antimeridian or own.is_projected

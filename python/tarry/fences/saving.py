@@ -12,7 +12,7 @@ from tarry.fences.ids import FenceIds
 from tarry.frames.arrow import to_batch
 from tarry.options import FOREVER
 
-_PLAIN = ("is_planar", "antimeridian", "radius", "can_be_degrees")
+_PLAIN = ("is_planar", "is_wkid_given", "antimeridian", "radius", "can_be_degrees")
 
 
 def describe(fences: Fences, fields: Iterable[Any]) -> tuple[dict[str, Any], list[pa.Table]]:

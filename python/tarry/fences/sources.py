@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, ValuesView
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import shapely
 
 from tarry.errors import TarryError
 from tarry.fences.geojson import check_depth, from_geojson, is_geojson, parse_geojson
+from tarry.fences.projecting import can_be_degrees, moved
 from tarry.fences.shapes import Shapes, bad_fence
 from tarry.files import read
 from tarry.files.formats import suffix_of
@@ -46,11 +47,34 @@ def read_shapes(source: Any, name: Any = 0) -> Shapes:
         return Shapes(np.asarray(source.array), source.index, crs=source.crs)
     if isinstance(source, pd.Series):
         return _from_items(dict(enumerate(source)), source.index)
+    if isinstance(source, geopandas.array.GeometryArray):
+        return read_shapes(geopandas.GeoSeries(source))
+    source = (
+        list(source)
+        if isinstance(source, ValuesView | Iterator) and not hasattr(source, "schema")
+        else source
+    )
+    if isinstance(source, list | tuple) and source and all(map(_is_feature, source)):
+        return from_geojson({"type": "FeatureCollection", "features": source})
+    if isinstance(source, int | float):
+        raise TarryError(
+            "a number is no shape: for a box, use shapely.box(west, south, east, north)"
+        )
     if isinstance(source, list | tuple | np.ndarray) and not _is_rows(source):
         return _from_items(dict(enumerate(source)))
     if not isinstance(source, pd.DataFrame) and hasattr(source, "__geo_interface__"):
         return from_geojson(source.__geo_interface__)
     return _from_frame(source.toArrow() if is_spark(source) else source)
+
+
+def read_vector_frame(path: str) -> geopandas.GeoDataFrame:
+    shapes = read_shapes(as_path(path))
+    fields = shapes.fields.drop(columns="geometry", errors="ignore").infer_objects()
+    return geopandas.GeoDataFrame(fields, geometry=list(shapes.geometries), crs=shapes.crs or 4326)
+
+
+def _is_feature(item: Any) -> bool:
+    return isinstance(item, Mapping) and item.get("type") == "Feature"
 
 
 def _is_rows(items: Any) -> bool:
@@ -74,13 +98,20 @@ def _from_items(items: Mapping[Any, Any], ids: Any = None) -> Shapes:
     if all(isinstance(value, shapely.Geometry) for value in values):
         return Shapes(values, ids)
     parts = list(map(read_part, values, ids))
-    crs = next((part.crs for part in parts if part.crs is not None), None)
-    return Shapes(
-        np.concatenate([in_system(part, crs) for part in parts]),
-        [own for own, part in zip(ids, parts, strict=True) for _ in part.geometries],
-        pd.concat([part.fields.reindex(range(len(part.ids))) for part in parts], ignore_index=True),
-        crs,
+    return _joined(
+        parts, [own for own, part in zip(ids, parts, strict=True) for _ in part.geometries]
     )
+
+
+def _joined(parts: list[Shapes], ids: Any) -> Shapes:
+    """In the system that all name, or in degrees if they differ."""
+    systems = [
+        part.crs for part in parts if part.crs is not None or can_be_degrees(part.geometries)
+    ]
+    crs = next(iter(systems), None) if len(set(map(str, systems))) < 2 else 4326
+    fields = [part.fields.reindex(range(len(part.geometries))) for part in parts]
+    geometries = np.concatenate([in_system(part, crs) for part in parts])
+    return Shapes(geometries, ids, pd.concat(fields, ignore_index=True), crs)
 
 
 def read_part(source: Any, fence_id: Any) -> Shapes:
@@ -99,9 +130,9 @@ def read_part(source: Any, fence_id: Any) -> Shapes:
 
 
 def in_system(shapes: Shapes, crs: Any) -> Any:
-    if crs is None or shapes.crs is None:
-        return shapes.geometries
-    return np.asarray(geopandas.array.from_shapely(shapes.geometries, shapes.crs).to_crs(crs))
+    """Shapes that name no system are in degrees if they can be, and else in that one."""
+    own = 4326 if shapes.crs is None and can_be_degrees(shapes.geometries) else shapes.crs
+    return shapes.geometries if crs is None or own is None else moved(shapes.geometries, own, crs)
 
 
 def _from_file(path: Path) -> Shapes:
@@ -115,7 +146,9 @@ def _from_file(path: Path) -> Shapes:
             return (
                 Shapes([_parse(text, 0)]) if path.suffix.lower() == ".wkt" else parse_geojson(text)
             )
-        return _from_frame(pyogrio.read_dataframe(path, on_invalid="ignore"))
+        names = [name for name, kind in pyogrio.list_layers(path) if kind is not None] or [None]
+        layers = [_from_frame(pyogrio.read_dataframe(path, n, on_invalid="ignore")) for n in names]
+        return layers[0] if len(layers) == 1 else _joined(layers, None)
     except (OSError, UnicodeError, RuntimeError) as error:
         raise TarryError(f"cannot read fences from {path} ({error}): check the file") from error
 

@@ -19,6 +19,7 @@ def checked_query_fields(fields: Any) -> dict[str, Any]:
         raise TarryError("query_fields must be a dict, such as {'x_field': 'east'}")
     for option in (fields or {}).keys() - INPUT_DEFAULTS.keys():
         raise TarryError(f"query_fields has no option {option!r}: use {', '.join(INPUT_DEFAULTS)}")
+    Call.checked("", {}, fields or {})
     return dict(fields or {})
 
 
@@ -35,7 +36,7 @@ def with_queries(
 
         frame: Frame = empty_frame(queries.schema)
     else:
-        frame = wrap(queries)
+        frame = wrap(queries.to_frame() if type(queries).__name__ == "GeoSeries" else queries)
     if has_time(frame, query_options(frame, shared, options)["time_field"]):
         return options | {"against": "moving", "queries": queries if is_spark(queries) else frame}
 

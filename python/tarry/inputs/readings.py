@@ -1,13 +1,13 @@
 """The further columns that an operator reads of each fix. The core takes them as numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarry import _core
-from tarry.errors import TarryError
+from tarry.errors import InvalidRowsWarning, TarryError, warn
 from tarry.frames.base import Frame, Name
 from tarry.inputs.names import plain
 from tarry.inputs.values import is_number, value_type
@@ -49,3 +49,14 @@ def reading(frame: Frame, place: int, name: Name | None) -> pa.ChunkedArray:
                 f"column {name!r} holds {value}: give metres that are finite and not negative"
             )
     return column
+
+
+def report_missing_ranges(frame: Frame, names: Sequence[Name | None], on_invalid: str) -> None:
+    for name in names[:_DESTINATION] if on_invalid != "ignore" else ():
+        if name is not None and (
+            count := pc.sum(frame.column(name).is_null(nan_is_null=True)).as_py()
+        ):
+            summary = f"{count:,} of {frame.rows:,} queries have no range in {name!r}"
+            if on_invalid == "raise":
+                raise TarryError(f"{summary}: fill it in, or set on_invalid='warn'")
+            warn(InvalidRowsWarning(f"{summary}. They find nothing"))

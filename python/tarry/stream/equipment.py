@@ -6,7 +6,7 @@ from tarry import _core
 from tarry.plan import Plan
 
 # A removed fence is kept this long past the stream's window, for tracks that lag behind the clock.
-_GRACE_NANOS = 86_400 * 10**9
+_GRACE_NANOS = 900 * 10**9
 
 
 class Equipment:
@@ -14,7 +14,7 @@ class Equipment:
         self.plan = plan
         self.placed = plan.placed() if placed is None else placed
         self._nanos_per_tick = plan.job().nanos_per_tick
-        self._changeable = any(own is not None for own in self.placed)
+        self.can_change = any(own is not None for own in self.placed)
 
     @staticmethod
     def restored(plan: Plan, saved: list[memoryview | None]) -> "Equipment":
@@ -35,15 +35,15 @@ class Equipment:
 
     def update(self, core: _core.Stream) -> None:
         """Bring in what has changed since the last call. The clock has not moved since."""
-        if not self._changeable or all(own is None or own.is_current for own in self.placed):
+        if not self.can_change or all(own is None or own.is_current for own in self.placed):
             return
         spans: Any = (self.plan.call.stream[option] for option in ("lateness", "history"))
         window = (_GRACE_NANOS + sum(s.nanos for s in spans if s)) // self._nanos_per_tick
-        now, before = core.clock(), self._removals()
-        self.placed = [
-            own and own.updated((now, max(now - window, -(2**63)))) for own in self.placed
-        ]
-        core.equip(self.job(), self._removals() > before)
+        times = (now := core.clock()), max(now - window, -(2**63))
+        placed = [None if own is None else own.updated(times) for own in self.placed]
+        core.equip(self.plan.job(placed), _removals(placed) > _removals(self.placed))
+        self.placed = placed
 
-    def _removals(self) -> int:
-        return sum(own.removals for own in self.placed if own)
+
+def _removals(placed: list[Any]) -> int:
+    return sum(own.removals for own in placed if own is not None)

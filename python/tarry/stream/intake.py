@@ -106,16 +106,19 @@ class Intake:
         types = [frame.column(name).type for name in (*fields.ids, fields.time)]
         if len(fields.position) == 2:
             types += [frame.column(name).type for name in fields.position]
-        elif self.plan.given_as is None and (
-            judge_system(frame, fields.position, self.plan.call.shared["wkid"]).crs
-            != self.plan.system.crs
-        ):
+        elif self._is_in_another_system(frame):
             raise TarryError(
                 "this batch is in another coordinate system than the first: convert it"
             )
         if types != self._checked_types:
             check_types(frame, fields)
             self._checked_types = types
+
+    def _is_in_another_system(self, frame: Frame) -> bool:
+        plan = self.plan
+        first = plan.system.crs if plan.given_as is None else plan.given_as[1]
+        own = judge_system(frame, plan.fields.position, plan.call.shared["wkid"]).crs
+        return bool(own != (None if isinstance(first, str) else first))
 
 
 def whole_rows(frame: Frame) -> pa.Table:

@@ -1,8 +1,9 @@
 """`Stream`: what users hold."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from threading import RLock
 from typing import Any, Self
 
@@ -14,11 +15,12 @@ from tarry.errors import LateRowsWarning, TarryError, warn
 from tarry.frames import from_table, wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import find_fields
+from tarry.inputs.queries import query_call
 from tarry.operators import Operator, call_of, is_spark
 from tarry.options import Duration, as_path
 from tarry.plan import Plan
 from tarry.stream import snapshot
-from tarry.stream.intake import Intake
+from tarry.stream.intake import Intake, whole_rows
 from tarry.stream.running import Running, fit_for_stream, meet_queries
 
 
@@ -67,10 +69,6 @@ class Stream:
     def _begin(self, contents: snapshot.Contents) -> None:
         self._own = contents
         self._lock = RLock()
-        # What calls return until some batch has had a valid row.
-        self._nothing = wrap([])
-        # Operators that take each row on its own keep nothing but the kind of the first batch.
-        self._kind: str | None = None
 
     @classmethod
     def _of(cls, contents: snapshot.Contents) -> Self:
@@ -124,7 +122,13 @@ class Stream:
     def flush(self) -> Any:
         """The input has ended: close every track."""
         with self._lock:
-            self._own.has_ended = True
+            own = self._own
+            if own.running is None and own.early_queries is not None:
+                # No object ever came, so the queries must stand in for them.
+                queries = wrap(from_table(own.early_kind, own.early_queries))
+                call = replace(query_call(queries, own.call), steps=own.call.steps)
+                own.running = self._start(queries, Plan.judge(queries, call))
+            own.has_ended, own.early_queries = True, None
             if (running := self._running()) is not None:
                 running.core.flush()
             return self._collect()
@@ -134,7 +138,7 @@ class Stream:
         with self._lock:
             running = self._running()
             return (
-                self._nothing.subset([])
+                self._own.nothing.subset([])
                 if running is None
                 else running.present(*running.core.current())
             )
@@ -166,7 +170,11 @@ class Stream:
     @property
     def queries(self) -> Any:
         """A join's queries that stand still, to `add(frame)` to and `remove(*ids)` from."""
-        return self._own.call.options.get("standing")
+        if "standing" not in self._own.call.options:
+            raise TarryError(
+                "this stream has no queries that stand still: begin it with queries=[]"
+            )
+        return self._own.call.options["standing"]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the options and all state. A failure or a kill leaves the old file whole."""
@@ -202,41 +210,47 @@ class Stream:
         return f"<tarry.Stream of {names}, {self.tracks:,} tracks>"
 
     def _push_join(self, batch: Any, queries: Any) -> Any:
-        own, objects = self._own, self._as_first_kind([] if batch is None else batch)
-        asking = wrap(
-            [queries] if isinstance(queries, Mapping) else [] if queries is None else queries
+        own, batch, running = self._own, [] if batch is None else batch, self._own.running
+        kind = running.queries.pattern.kind if running and running.queries else None
+        objects, asking = (
+            self._as_first_kind(batch),
+            _as_kind([] if queries is None else queries, kind),
         )
-        own.call = meet_queries(own.call, asking, has_begun=own.running is not None)
-        if "standing" in own.call.options:
-            return self.push([] if batch is None else batch)
-        if (running := self._running()) is None:
-            return self._push_first_join(objects, asking)
+        with _undoing_refusal(own):
+            own.call = meet_queries(own.call, asking, has_begun=running is not None)
+            if "standing" in own.call.options:
+                return self.push(batch)
+            if (running := self._running()) is None:
+                return self._push_first_join(objects, asking)
         if not asking.rows:
             return self._collect(objects, running.push(objects) if objects.rows else [])
         late, late_queries = running.push_both(objects, asking)
-        if late_queries:
-            own.late_queries.append(asking.subset(late_queries))
+        own.late_queries += [asking.subset(late_queries)] if late_queries else []
         return self._collect(objects, late, len(late_queries))
 
     def _push_first_join(self, objects: Frame, queries: Frame) -> Any:
         """Queries wait until some object has come to judge the stream by."""
         own = self._own
-        if (early := own.early_queries) is not None:
-            kept = wrap(from_table(queries.kind, early) if queries.names else early)
-            queries = (
-                wrap(
-                    kept.concat(
-                        [kept.subset(range(kept.rows)), queries.subset(range(queries.rows))]
-                    )
-                )
-                if queries.rows
-                else kept
-            )
-        if not objects.names or not self._plan(objects).count_valid(objects):
-            result = self._push_first(objects)
-            own.early_queries = queries.to_table() if queries.rows else None
-            return result
-        return self._push_first(objects, queries if queries.rows else None)
+        if objects.names and self._plan(objects).count_valid(objects):
+            return self._push_first(objects, queries if queries.rows else None)
+        result = self._push_first(objects)
+        if queries.rows:
+            tables = [t for t in (own.early_queries, whole_rows(queries)) if t is not None]
+            own.early_queries, own.early_kind = wrap(tables[0]).concat(tables), queries.kind
+        return result
+
+    def _start(self, frame: Frame, plan: Plan) -> Running:
+        """With what came before there was a fix to judge by."""
+        own, running = self._own, Running(Intake.of_first(frame, plan))
+        if own.early_queries is not None:
+            running.push_both(wrap([]), wrap(from_table(own.early_kind, own.early_queries)))
+        if own.promise is not None:
+            try:
+                running.advance(own.promise)
+            except TarryError as error:
+                own.promise = None
+                raise TarryError(f"an earlier advance is void, so push again: {error}") from error
+        return running
 
     def _running(self) -> Running | None:
         if (running := self._own.running) is not None:
@@ -246,18 +260,8 @@ class Stream:
     def _as_first_kind(self, batch: Any) -> Frame:
         if is_spark(batch):
             raise TarryError("on Spark, call the operator itself on a streaming DataFrame")
-        frame = wrap([batch] if isinstance(batch, Mapping) else batch)
-        kind = (
-            self._own.running.intake.pattern.kind if self._own.running else self._kind or frame.kind
-        )
-        if frame.kind == kind or not frame.rows:
-            return frame
-        try:
-            return wrap(from_table(kind, frame.to_table()))
-        except (pa.ArrowException, ValueError) as error:
-            raise TarryError(
-                f"this batch does not convert to {kind} ({error}): push that kind"
-            ) from error
+        own = self._own
+        return _as_kind(batch, own.running.intake.pattern.kind if own.running else own.kind)
 
     def _push_first(self, frame: Frame, queries: Frame | None = None) -> Any:
         """Judge the stream by this batch, unless it has no valid row to judge by."""
@@ -265,20 +269,16 @@ class Stream:
             return self._collect()
         plan = self._plan(frame)
         if plan.call.ignores("time"):
-            result = plan.apply(frame, check_degrees=self._kind is None)
-            self._kind, self._nothing = frame.kind, wrap(wrap(result).subset([]))
+            if plan.call.stream["drop_duplicates"]:
+                raise TarryError(f"{plan.call.name} reads no id or time: leave out drop_duplicates")
+            result = plan.apply(frame, check_degrees=self._own.kind is None)
+            self._own.kind, self._own.nothing = frame.kind, wrap(wrap(result).subset([]))
             return result
         if plan.count_valid(frame) == 0:
             result = plan.apply(frame)
-            self._nothing = wrap(result)
+            self._own.nothing = wrap(result)
             return result
-        running = Running(Intake.of_first(frame, plan))
-        if self._own.promise is not None:
-            try:
-                running.advance(self._own.promise)
-            except TarryError as error:
-                self._own.promise = None
-                raise TarryError(f"an earlier advance is void, so push again: {error}") from error
+        running = self._start(frame, plan)
         late, late_queries = (
             running.push_both(frame, queries) if queries else (running.push(frame), [])
         )
@@ -310,24 +310,50 @@ class Stream:
         self, frame: Frame | None = None, late: Sequence[int] = (), late_queries: int = 0
     ) -> Any:
         if (running := self._own.running) is None:
-            return self._nothing.subset([])
+            return self._own.nothing.subset([])
         if frame is not None and (late or late_queries):
             self._own.late += [frame.subset(late)] if late else []
             rows = (
                 f"{len(late):,} of {frame.rows:,} rows"
-                + f" and {late_queries:,} of the queries'" * bool(late_queries)
+                + f" and {late_queries:,} for late(queries=True)" * bool(late_queries)
             )
             # Results wait in the core, so they outlive a warning that has been made an error.
             warn(
                 LateRowsWarning(
                     f"{rows} took no part, being too late or dated over a day ahead: late() hands "
-                    "them back, and lateness or history allows more"
+                    "them back, and lateness allows more"
                 )
             )
         is_empty_list = not running.core.catch_up() and running.intake.pattern.kind == "dicts"
         results = [] if is_empty_list else running.present(*running.core.collect())
         running.core.clear()
         return results
+
+
+def _as_kind(batch: Any, kind: str | None) -> Frame:
+    frame = wrap([batch] if isinstance(batch, Mapping) else batch)
+    if kind is None or frame.kind == kind or not frame.rows:
+        return frame
+    try:
+        return wrap(from_table(kind, frame.to_table()))
+    except (pa.ArrowException, ValueError) as error:
+        raise TarryError(
+            f"this batch does not convert to {kind} ({error}): push that kind"
+        ) from error
+
+
+@contextmanager
+def _undoing_refusal(contents: snapshot.Contents) -> Iterator[None]:
+    """Queries are met before their objects are checked."""
+    call, standing = contents.call, contents.call.options.get("standing")
+    queries = None if standing is None else standing.table
+    try:
+        yield
+    except TarryError:
+        contents.call = call
+        if standing is not None:
+            standing.table, standing.changes = queries, standing.changes + 1
+        raise
 
 
 def _as_time(now: Any) -> pa.Array:

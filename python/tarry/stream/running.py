@@ -53,6 +53,8 @@ class Running:
         self.intake, self.equipment = intake, equipment or Equipment(intake.plan)
         job = self.equipment.job()
         self.core, self._shape = _core.Stream(job, intake.plan.call.stream_options()), job.shape
+        if self.equipment.can_change:
+            self.core.equip(job, False)
         self._few = FewDicts(intake)
         # For a join's queries that move, once some have come.
         self.queries: Intake | None = None

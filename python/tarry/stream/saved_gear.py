@@ -25,7 +25,7 @@ def describe_gear(steps: Sequence[Options]) -> tuple[list[Any], dict[str, pa.Tab
             described.append(
                 {"crs": gear.crs.to_wkt() if hasattr(gear.crs, "to_wkt") else gear.crs}
             )
-            tables |= {} if gear.table is None else {f"standing {step}": gear.table}
+            tables[f"standing {step}"] = gear.table
         else:
             from tarry.fences.saving import describe
 

@@ -44,8 +44,13 @@ class Contents:
     # The time last given to `advance`, until the first rows show how to read it.
     promise: pa.Array | None = None
     has_ended: bool = False
+    # What calls return while nothing is running.
+    nothing: Frame = field(default_factory=lambda: wrap([]))
+    # Operators that take each row on its own never run, and keep only the kind of the first batch.
+    kind: str | None = None
     # A join's queries that came before any object did, and frames of those that came too late.
     early_queries: pa.Table | None = None
+    early_kind: str = "table"
     late_queries: list[Any] = field(default_factory=list)
 
     def late_rows(self) -> Any:
@@ -69,9 +74,12 @@ def encode(contents: Contents, *, with_gear: bool = True) -> bytes:
         for step, placed in enumerate(running.equipment.placed if running else []):
             if "fences" in call.steps[step][1]:
                 parts[f"placed {step}"] = placed.core.to_bytes()
+    if contents.kind is not None:
+        manifest["kind"], parts["nothing"] = contents.kind, _write(whole_rows(contents.nothing))
     if contents.promise is not None:
         parts["promise"] = _write(pa.table({"time": contents.promise}))
     if contents.early_queries is not None:
+        manifest["early_kind"] = contents.early_kind
         parts["early queries"] = _write(contents.early_queries)
     if running is not None:
         manifest["input"] = _describe(running.intake, "", wrap(contents.late_rows()), parts)
@@ -100,6 +108,10 @@ def decode(data: bytes, gear: Any = None) -> Contents:
         steps[0][1].update({name: gear for name in GEAR if name in steps[0][1]})
     call = Call(tuple(map(tuple, steps)), shared, stream)
     contents = Contents(call, has_ended=manifest["has_ended"], early_queries=read("early queries"))
+    contents.early_kind = manifest.get("early_kind", "table")
+    if "kind" in manifest:
+        contents.kind = manifest["kind"]
+        contents.nothing = wrap(from_table(manifest["kind"], read("nothing")))
     if "promise" in parts:
         contents.promise = _read(parts["promise"])["time"].combine_chunks()
     if "state" in parts:

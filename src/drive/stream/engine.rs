@@ -219,11 +219,12 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     }
 
     fn clock(&self) -> Time {
-        self.fleet.clock(self.rules)
+        self.fleet.steady_clock(self.rules)
     }
 
     fn equip(&mut self, equipment: &[Equipment], has_ended: bool) {
         self.operator.equip(equipment);
+        self.fleet.high_water = Some(self.clock());
         if has_ended {
             self.fleet.refresh(&self.operator, self.rules);
         }

@@ -42,6 +42,8 @@ pub struct Fleet<Op: Operator> {
     active_since: u64,
     /// A fix of an unknown track up to this time might belong to one that was forgotten.
     forgotten_until: Time,
+    /// The latest that the clock has shown, if anything depends on that.
+    pub high_water: Option<Time>,
     fixes_since_sweep: usize,
     /// The newest times of other streams' tracks, by a hash of the id, the last heard of last.
     witnesses: VecDeque<(u64, Time)>,
@@ -67,6 +69,7 @@ impl<Op: Operator> Fleet<Op> {
             earliest: Time::MAX,
             active_since: 0,
             forgotten_until: Time::MIN,
+            high_water: None,
             fixes_since_sweep: 0,
             witnesses: VecDeque::new(),
             outbox: Outbox::default(),
@@ -91,6 +94,10 @@ impl<Op: Operator> Fleet<Op> {
 
     /// Takes the valid fixes of `chunk`. Those after `future` are late.
     pub fn push(&mut self, operator: &Op, rules: Rules, chunk: &Chunk, future: Time) -> Intake {
+        // New tracks can pull the median back, but a few among many hardly do.
+        if self.high_water.is_some() && 16 * chunk.rows.len() >= self.count() {
+            self.high_water = Some(self.steady_clock(rules));
+        }
         let mut intake = Intake::default();
         let mut arrivals = self.admit(rules, chunk, future, &mut intake);
         self.active_since =
@@ -200,7 +207,7 @@ impl<Op: Operator> Fleet<Op> {
     }
 
     pub fn refresh(&mut self, operator: &Op, rules: Rules) {
-        let now = self.clock(rules);
+        let now = self.steady_clock(rules);
         let context =
             &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
         self.tracks.iter_mut().flatten().for_each(|track| track.refresh(now, context));
@@ -248,8 +255,13 @@ impl<Op: Operator> Fleet<Op> {
             .map(move |track| Voice { newest: track.newest, is_active: track.heard >= since })
     }
 
+    /// The clock, which never goes back.
+    pub fn steady_clock(&self, rules: Rules) -> Time {
+        self.clock(rules).max(self.high_water.unwrap_or(Time::MIN))
+    }
+
     /// The time by which silence is measured.
-    pub fn clock(&self, rules: Rules) -> Time {
+    fn clock(&self, rules: Rules) -> Time {
         let voices: Vec<_> = match self.witnesses.is_empty() {
             true => self.voices().collect(),
             false => self
@@ -258,7 +270,10 @@ impl<Op: Operator> Fleet<Op> {
                 .map(|&(_, newest)| Voice { newest, is_active: true })
                 .collect(),
         };
-        let median = median_time(&voices, rules.forget_after.saturating_add(rules.lateness));
+        let median = median_time(
+            &voices,
+            rules.forget_after.min(rules.horizon).saturating_add(rules.lateness),
+        );
         self.promised.max(median.unwrap_or(Time::MIN).saturating_sub_unsigned(rules.lateness))
     }
 

@@ -39,12 +39,16 @@ pub struct StreamOptions {
     pub drop_duplicates: bool,
 }
 
+const HOUR: Span = Span(3_600_000_000_000);
+
 /// `StreamOptions` in ticks.
 #[derive(Clone, Copy)]
 struct Rules {
     lateness: Ticks,
     history: Option<Ticks>,
     forget_after: Ticks,
+    /// A track that is further behind the active ones has no say in the clock.
+    horizon: Ticks,
     drop_duplicates: bool,
 }
 
@@ -54,6 +58,7 @@ impl Rules {
             lateness: options.lateness.floor(units),
             history: options.history.map(|history| history.floor(units)),
             forget_after: options.forget_after.unwrap_or(Span::FOREVER).floor(units),
+            horizon: options.forget_after.unwrap_or(HOUR).floor(units),
             drop_duplicates: options.drop_duplicates,
         }
     }

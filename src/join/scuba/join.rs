@@ -25,6 +25,7 @@ const LEAST_TO_SORT: usize = 8;
 /// One side's members of a cluster: those in its nucleus, or the rest.
 struct Group {
     members: Range<usize>,
+    /// The circle finds the groups near it, and the box, which measures better, judges them.
     center: Spot,
     radius: f64,
     bounds: Bounds,
@@ -72,25 +73,14 @@ fn group(
     (shed, order, groups)
 }
 
-static BOXES: std::sync::LazyLock<bool> =
-    std::sync::LazyLock::new(|| std::env::var("CIRCLES").is_err());
-
 impl Group {
     /// Whether all of its members are in range of all of the other's, or none is. None if unsure.
     #[inline(always)]
     fn judge(&self, other: &Group, [least, most]: [f64; 2]) -> Option<bool> {
-        if *BOXES {
-            if self.bounds.farthest(&other.bounds) <= least {
-                return Some(true);
-            }
-            return (self.bounds.nearest(&other.bounds) > most).then_some(false);
-        }
-        let (between, radii) = (self.center.apart(other.center).sqrt(), self.radius + other.radius);
-        if (between + radii).powi(2) * (1.0 + 1e-9) <= least {
+        if self.bounds.farthest(&other.bounds) <= least {
             return Some(true);
         }
-        (between * (1.0 - 1e-9) - radii > 0.0 && (between * (1.0 - 1e-9) - radii).powi(2) > most)
-            .then_some(false)
+        (self.bounds.nearest(&other.bounds) > most).then_some(false)
     }
 }
 

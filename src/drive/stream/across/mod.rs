@@ -18,7 +18,7 @@ use super::{Batch, Live, Pushed, Results, Snapshot, StreamOptions};
 use crate::columns::{Layout, Namer, RowStore, no_columns, to_output};
 use crate::error::{Error, Result};
 use crate::sweep::{Report, Sweep};
-use crate::track::{Equipment, Operator, Side, Tabulate, Ticks, Time};
+use crate::track::{Equipment, Operator, Side, Tabulate, Ticks, Time, elapsed};
 
 /// Up to this many tracks, the clock is read after every push.
 const FEW_TRACKS: usize = 1024;
@@ -122,12 +122,19 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
         self.fixes_since_reading = 0;
         let voices = Vec::from_iter(self.engines.iter().flat_map(|engine| engine.fleet.voices()));
         let Some(median) = median_time(&voices, self.horizon) else { return Ok(()) };
+        // The first track to report may have the wrong date, and nobody could outvote it yet.
+        let earliest = self.engines[0].fleet.earliest.min(self.engines[1].fleet.earliest);
+        if voices.len() == 1
+            && !self.sweep.serves_one_track()
+            && elapsed(earliest, median) <= self.horizon
+        {
+            return Ok(());
+        }
         // More fixes may come at the very time that the clock shows.
         let clock = median.saturating_sub_unsigned(self.engines[0].rules.lateness);
         let passed = self.sweep.schedule().passed(clock.saturating_sub(1));
-        let fleets = self.engines.each_ref().map(|engine| &engine.fleet);
         // A promise makes fixes late, so there is none before there is something to answer.
-        if fleets.iter().any(|fleet| fleet.earliest <= passed) && passed > fleets[0].promised {
+        if earliest <= passed && passed > self.engines[0].fleet.promised {
             self.pass(passed)?;
         }
         Ok(())
