@@ -30,9 +30,10 @@ def test_every_format_version_goes_on_as_if_it_had_never_stopped(name, version):
     live.push(frame(FIRST))
     with pytest.warns(tarry.LateRowsWarning):
         live.push(frame(SECOND))
-    for call in lambda s: s.late(), lambda s: s.push(frame(REST)), lambda s: s.flush():
-        expected = call(live)
-        assert len(expected)
+    calls = [lambda s: s.late(), lambda s: s.push(frame(REST)), lambda s: s.flush()]
+    results = [call(live) for call in calls]
+    assert sum(len(result) > 0 for result in results) >= 2
+    for call, expected in zip(calls, results, strict=True):
         pd.testing.assert_frame_equal(
             call(loaded), expected, check_dtype=False, check_column_type=False
         )

@@ -111,10 +111,10 @@ impl Shapes {
                 .line_strings()
                 .try_for_each(|line| self.add_line(fence, line.coords_slice(), radius)),
             GeometryType::MultiPolygon(all) => {
-                all.polygons().try_for_each(|polygon| self.add_polygon(fence, &polygon, radius))
+                all.polygons().try_for_each(|polygon| self.add_polygon(fence, polygon, radius))
             }
             GeometryType::GeometryCollection(all) => {
-                all.geometries().try_for_each(|part| self.add_geometry(fence, &part, radius))
+                all.geometries().try_for_each(|part| self.add_geometry(fence, part, radius))
             }
             _ => Err(Fault::Unreadable),
         }
