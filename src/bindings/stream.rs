@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 
 use super::job::{self, Columns, Invalid, Job, counts, from_json};
-use super::supervise::unattended;
+use super::supervise::{unattended, unattended_on_threads};
 use crate::drive::stream::{Batch, Live, Pushed, Results, Snapshot, StreamDriver};
 use crate::error::Result;
 use crate::kernel;
@@ -42,7 +42,7 @@ impl Stream {
     }
 
     fn advance(&mut self, py: Python, now: PyArray) -> Result<()> {
-        unattended(py, || self.live.advance(now.array()))
+        unattended_on_threads(py, self.live.tracks_at_once(), || self.live.advance(now.array()))
     }
 
     fn witness(&mut self, py: Python, fixes: PyRecordBatch) -> Result<()> {
@@ -58,12 +58,12 @@ impl Stream {
     }
 
     fn flush(&mut self, py: Python) -> Result<()> {
-        unattended(py, || self.live.flush())
+        unattended_on_threads(py, self.live.tracks_at_once(), || self.live.flush())
     }
 
     /// Returns whether there may be results.
     fn catch_up(&mut self, py: Python) -> Result<bool> {
-        unattended(py, || self.live.catch_up())?;
+        unattended_on_threads(py, self.live.tracks_at_once(), || self.live.catch_up())?;
         Ok(self.live.has_results())
     }
 

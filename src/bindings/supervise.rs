@@ -57,6 +57,19 @@ pub fn unattended<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> T {
     py.detach(work)
 }
 
+/// `unattended`, on all threads if there are so many `rows` that it pays.
+pub fn unattended_on_threads<T: Send>(
+    py: Python,
+    rows: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    if rows < THREADED_ROWS {
+        return unattended(py, work);
+    }
+    let pool = pool(py)?;
+    unattended(py, || pool.install(work))
+}
+
 /// This process's pool. Holding the GIL keeps a fork from copying the lock while it is held.
 fn pool(_: Python) -> Result<Arc<ThreadPool>> {
     struct Owned {

@@ -30,12 +30,8 @@ pub fn likely_parity<S: Simd>(
     let (mut crossed, mut unsure) = (0, 0);
     for first in (0..edges).step_by(8) {
         let numbers = bytemuck::cast_slice::<_, f64>(&vertices[first..first + 9]);
-        let ends = |at: usize| {
-            let low = f64x8::from_slice(simd, &numbers[at..at + 8]);
-            let high = f64x8::from_slice(simd, &numbers[at + 8..at + 16]);
-            (low.unzip_low(high) - point.x, low.unzip_high(high) - point.y)
-        };
-        let ((ax, ay), (bx, by)) = (ends(0), ends(2));
+        let ((ax, ay), (bx, by)) =
+            (offsets(simd, numbers, point), offsets(simd, &numbers[2..], point));
         let (left, right, rises) = (ax * by, ay * bx, by.simd_gt(0.0));
         let is_on_line = (left - right).abs().simd_le((left + right).abs() * 1e-15);
         let own = !(u64::MAX << (edges - first).min(8));
@@ -43,6 +39,15 @@ pub fn likely_parity<S: Simd>(
         unsure |= is_on_line.to_bitmask() & own;
     }
     (crossed.count_ones() % 2 == 1, unsure != 0)
+}
+
+/// The x and the y of eight vertices, less those of `point`. As a closure it is not inlined, and
+/// loses its vector instructions.
+#[inline(always)]
+fn offsets<S: Simd>(simd: S, numbers: &[f64], point: Point) -> (f64x8<S>, f64x8<S>) {
+    let (low, high) =
+        (f64x8::from_slice(simd, &numbers[..8]), f64x8::from_slice(simd, &numbers[8..16]));
+    (low.unzip_low(high) - point.x, low.unzip_high(high) - point.y)
 }
 
 /// Whether a ray from `point` towards growing x crosses `line` an odd number of times. None if the

@@ -38,7 +38,7 @@ from tarry.spark.parcels import (
 from tarry.spark.partition import in_order
 from tarry.spark.rows import run_by_row
 from tarry.spark.schemas import column, needed_columns, result_schema
-from tarry.stream import Stream
+from tarry.stream import Stream, pushing
 from tarry.stream.running import fit_for_stream
 from tarry.stream.saved_gear import describe_gear
 from tarry.stream.snapshot import Contents, decode, encode
@@ -130,13 +130,13 @@ class _Bucket:
         stream = self._resume(bytes(state.get[0])) if state.exists else self._begin()
         results = []
         if notices is not None:
-            stream._judge_by(notices)
+            pushing.judge_by(stream._own, notices)
         if rows is not None or queries is not None:
             results.append(stream.push([] if rows is None else rows, queries))
             # They have been warned of, and there is nobody to hand them to.
             stream.late(), stream.late(queries=True)
         if notices is not None:
-            results.append(stream._witness(notices))
+            results.append(pushing.witness(stream._own, notices))
         state.update((encode(stream._own, with_gear=False),))
         for result in filter(len, results):
             result = with_promised_types(result, self.plan)

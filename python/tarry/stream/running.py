@@ -10,7 +10,6 @@ from tarry.errors import TarryError
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.invalid import InvalidRows
-from tarry.inputs.queries import with_queries
 from tarry.plan import across
 from tarry.stream.equipment import Equipment
 from tarry.stream.few_dicts import FewDicts
@@ -23,28 +22,6 @@ def fit_for_stream(call: Call) -> Call:
         raise TarryError("queries that move come with the objects: use push(objects, queries=...)")
     job = _core.Job(call.kernels(), [None] * len(call.steps), '"degrees"', pa.int64(), "ns")
     _core.Stream(job, call.stream_options())
-    return call
-
-
-def meet_queries(call: Call, queries: Frame, *, has_begun: bool) -> Call:
-    """The call as pushed queries show it to be. Those with no time are added to it."""
-    against = call.options.get("against")
-    if against in (None, "fences"):
-        raise TarryError(f"this stream of {call.name} takes no queries: push only fixes")
-    if against == "objects" and has_begun:
-        raise TarryError(
-            "this stream began by joining the objects with each other: give the first push "
-            "queries too, if only an empty frame"
-        )
-    if against == "objects":
-        options = (
-            with_queries(dict(call.options), queries, call.shared)
-            if queries.names
-            else {"against": "moving"}
-        )
-        return call.with_options(**options | {"queries": None})
-    if against == "standing":
-        call.options["standing"].add(queries)
     return call
 
 

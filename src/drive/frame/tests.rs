@@ -95,7 +95,7 @@ fn each_track_gets_its_valid_fixes_in_time_order() {
         assert!(found.iter().copied().eq(&expected), "seed {seed}");
         let id = |row: u64| rows[row as usize].0;
         assert!(id_rows.iter().zip(found).all(|(&a, &b)| id(a as u64) == id(b)), "seed {seed}");
-        assert_eq!(driver.invalid().no_position, rows.len() - expected.len());
+        assert_eq!(driver.invalid()[0].no_position, rows.len() - expected.len());
         assert!(progress.rows() >= expected.len(), "seed {seed}");
     }
 }

@@ -127,6 +127,10 @@ pub trait Live: Send + Sync {
     /// What `flush` would give, with nothing changed.
     fn current(&self) -> Result<Results>;
     fn tracks(&self) -> usize;
+    /// How many tracks the next answer may have to look at together.
+    fn tracks_at_once(&self) -> usize {
+        0
+    }
     fn save(&self) -> Result<Snapshot>;
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()>;
 }

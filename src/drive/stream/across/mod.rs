@@ -66,6 +66,10 @@ impl<Op: Feeder, S: Sweep> Across<Op, S> {
         Ok(Self { sweep, layout, horizon, engines, waiting, fixes_since_reading: 0 })
     }
 
+    fn is_reading_due(&self) -> bool {
+        self.tracks() <= FEW_TRACKS.max(self.fixes_since_reading * TRACKS_PER_FIX)
+    }
+
     /// Moves what the engines have put in order to the waiting fixes.
     fn gather(&mut self) -> Result<()> {
         for (side, engine) in Side::BOTH.into_iter().zip(&mut self.engines) {
@@ -115,8 +119,7 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let tracks = self.tracks();
-        if tracks > FEW_TRACKS && self.fixes_since_reading * TRACKS_PER_FIX < tracks {
+        if !self.is_reading_due() {
             return Ok(());
         }
         self.fixes_since_reading = 0;
@@ -186,6 +189,10 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
 
     fn tracks(&self) -> usize {
         self.engines.iter().map(Live::tracks).sum()
+    }
+
+    fn tracks_at_once(&self) -> usize {
+        if self.is_reading_due() { self.tracks() } else { 0 }
     }
 
     fn save(&self) -> Result<Snapshot> {
