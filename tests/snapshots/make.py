@@ -31,7 +31,7 @@ def streams():
         "fences": tarry.Stream(
             tarry.geofence,
             fences={"depot": "POLYGON ((-5 -5, 50 -5, 50 5, -5 5, -5 -5))"},
-            confirm=600,
+            confirm=420,
             history="1h",
             wkid="planar",
         ),
