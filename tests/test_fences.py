@@ -259,6 +259,12 @@ def test_a_bad_fence_is_named_and_changes_nothing(shape, message):
     assert within(fences, (1, 1)) == [True]
 
 
+def test_a_bad_cell_among_points_is_named():
+    halts = pd.DataFrame({"stop_lon": [1.0, 2.0], "stop_lat": ["1.0", "#REF!"]})
+    with pytest.raises(tarry.TarryError, match="'stop_lat' holds text such as '#REF!'"):
+        tarry.Fences(halts, radius=5)
+
+
 def test_systems_that_cannot_meet_are_refused():
     with pytest.raises(tarry.TarryError, match="only one of the fixes and the fences is planar"):
         within(tarry.Fences(SQUARE, wkid=4326), (1, 1), wkid="planar")

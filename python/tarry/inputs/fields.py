@@ -93,12 +93,18 @@ def find_position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
     if y is not None:
         y = given_field(frame, "y_field", y)
     if x is None:
-        x = _only(frame, "x_field", _candidates(frame, "x", _fits_axis))
+        x = _only(frame, "x_field", _axis_candidates(frame, "x"))
     if y is None:
-        y = _only(frame, "y_field", _candidates(frame, "y", _fits_axis))
+        y = _only(frame, "y_field", _axis_candidates(frame, "y"))
     if x == y:
         raise TarryError(f"x and y would both be column {x!r}: set x_field and y_field")
     return x, y
+
+
+def _axis_candidates(frame: Frame, role: Role) -> list[Name]:
+    """One bad cell makes text of a column. If no other will do, its check names the cell."""
+    named_so = mentioning(role, frame.names)
+    return _candidates(frame, role, _fits_axis) or (named_so if len(named_so) == 1 else [])
 
 
 def has_time(frame: Frame, given: Any) -> bool:
