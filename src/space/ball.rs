@@ -131,7 +131,7 @@ impl Space {
         };
         // Rounding leaves it a few steps off.
         let mut apart = (chord * chord).min(1e300);
-        for _ in 0..8 {
+        for _ in 0..64 {
             if self.metres(apart) > metres {
                 apart = apart.next_down();
             } else if self.metres(apart.next_up()) <= metres {
