@@ -20,7 +20,7 @@ from tarry.files import read
 from tarry.files.formats import suffix_of
 from tarry.frames import from_table, wrap
 from tarry.frames.geoarrow import with_extension_metadata
-from tarry.inputs.fields import find_position
+from tarry.inputs.fields import Fields, check_types, find_position
 from tarry.inputs.names import named, plain
 from tarry.inputs.systems import axes, to_floats
 from tarry.operators import is_spark
@@ -169,7 +169,8 @@ def _from_frame(df: Any) -> Shapes:
             for name, value in values.items()
         ]
     else:
-        geometries = shapely.points(*map(to_floats, axes(frame, find_position(frame, None, None))))
+        check_types(frame, found := Fields((), None, find_position(frame, None, None)))
+        geometries = shapely.points(*map(to_floats, axes(frame, found.position)))
     if df.index.name is not None and df.index.name not in fields:
         fields = fields.assign(**{str(df.index.name): df.index})
     return Shapes(geometries, df.index, fields, crs)

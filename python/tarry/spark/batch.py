@@ -5,7 +5,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from tarry.call import Call
+from tarry.call import Call, gear_of
 from tarry.errors import TarryError
 from tarry.inputs.fields import given_field
 from tarry.operators import Operator, call_of, is_spark
@@ -70,4 +70,5 @@ def arrow_function(
     plan = judge_schema(fields, call) if df is None else judge_sample(df, call)
     order = order_field and str(given_field(empty_frame(fields), "order_field", order_field))
     function = PartitionFunction(plan, judged=df is not None, order_field=order)
-    return once_per_worker(function), result_schema(plan, fields)
+    function = function if gear_of(call.options) is None else once_per_worker(function)
+    return function, result_schema(plan, fields)
