@@ -290,9 +290,10 @@ def test_real_shapes_across_the_antimeridian_equal_their_cut_forms(cut):
         shape -= shapely.union_all(
             [*map(shapely.Polygon, shapely.from_geojson(given.read_text()).interiors)]
         )
-    # Some cut forms overlap themselves, and GEOS reads those by the even-odd rule once prepared.
-    shapely.prepare(shape)
-    expected = shapely.intersects_xy(shape, points)
+    # Parts overlap where the ring crosses itself, and the even-odd rule leaves that out.
+    expected = (
+        sum(shapely.intersects_xy(part, points) for part in shapely.get_parts(shape)) % 2 == 1
+    )
     found = np.array(within(given, *points))
     assert (found == expected).all() or (cut.stem == "both-poles" and (found != expected).all())
 
