@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tarry._core import __version__
+from tarry.cleaning import clean, label_noise, mileage, smooth
 from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
 from tarry.geofences import fence_join, fence_visits, geofence, in_fence
 from tarry.hangouts import hangout, hangout_groups, hangout_summary, hangout_top
@@ -14,6 +15,7 @@ from tarry.stays import label_stays, places, stay, trips
 if TYPE_CHECKING:
     from tarry import geohash as geohash
     from tarry import spark as spark
+    from tarry import validate as validate
     from tarry.fences import Fences
     from tarry.files import read, write
     from tarry.simulation import simulate
@@ -26,6 +28,7 @@ __all__ = [
     "Stream",
     "TarryError",
     "__version__",
+    "clean",
     "encounters",
     "fence_join",
     "fence_visits",
@@ -36,7 +39,9 @@ __all__ = [
     "hangout_top",
     "in_fence",
     "knn_join",
+    "label_noise",
     "label_stays",
+    "mileage",
     "motion",
     "moving_clusters",
     "places",
@@ -44,13 +49,14 @@ __all__ = [
     "range_join",
     "read",
     "simulate",
+    "smooth",
     "stay",
     "trips",
     "write",
 ]
 
 # These bring in pyarrow, so they load on first use.
-_MODULES = ("geohash", "spark")
+_MODULES = ("geohash", "spark", "validate")
 _LAZY = {
     "simulate": "tarry.simulation",
     "Fences": "tarry.fences",

@@ -111,9 +111,13 @@ class Call:
         groups = [*(options for _, options in self.steps), self.stream]
         return [v for options in groups for v in options.values() if isinstance(v, Span) and v.bare]
 
-    def kernels(self) -> str:
+    @property
+    def judges_dates(self) -> bool:
+        return any("is_modern" in options for _, options in self.steps)
+
+    def kernels(self, *, is_modern: bool = False) -> str:
         """The operators as the core takes them."""
-        return _for_core([{name: options} for name, options in self.steps])
+        return _for_core([{name: {**own, "is_modern": is_modern}} for name, own in self.steps])
 
     def stream_options(self) -> str:
         return _for_core(self.stream)

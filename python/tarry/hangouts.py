@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from tarry.errors import TarryError
 from tarry.operators import FrameT, operator, run
 from tarry.options import (
+    EARTH_RADIUS,
     MOST_COUNT,
     Duration,
     SharedOptions,
@@ -18,7 +19,7 @@ from tarry.options import (
 )
 
 MOST_BITS = 60
-_METRES_PER_DEGREE = math.radians(6_371_008.8)
+_METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 
 
 @operator

@@ -58,6 +58,8 @@ INPUT_DEFAULTS: dict[str, Any] = dict.fromkeys(InputOptions.__annotations__) | {
     "on_invalid": "warn"
 }
 
+EARTH_RADIUS = 6_371_008.8
+
 MOST_COUNT = 2**31 - 1
 
 FOREVER = 2**64 - 1

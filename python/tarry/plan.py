@@ -1,5 +1,6 @@
 """A call together with all that is judged from a frame, so that it is judged only once."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarry import _core
+from tarry import _core, moves
 from tarry.call import Call, gear_of
 from tarry.errors import TarryError
 from tarry.frames import wrap
@@ -21,13 +22,15 @@ from tarry.inputs.queries import query_call
 from tarry.inputs.readings import reading, report_missing_ranges
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, in_format, judge_times
-from tarry.inputs.values import in_lists, in_plain_type, with_field_names
+from tarry.inputs.values import in_lists, in_plain_type, sample, with_field_names
 from tarry.options import TimeUnit
 from tarry.progress import progress
 
 # Shorter chunks cost more to hand over one by one than to join.
 _SHORTEST_CHUNKS = 1024
 _NO_FIXES = pa.table({})
+# 1990, in seconds.
+_MODERN_SINCE = 631_152_000
 
 CHANGE = pa.field("CHANGE", pa.int8(), nullable=False)
 
@@ -53,7 +56,15 @@ class Plan:
         if fields.time is None:
             return Plan.timeless(call, fields, system)
         column, unit = frame.column(fields.time), call.shared["time_unit"]
-        return Plan(call, fields, judge_times(column, fields.time, unit, call.bare_spans()), system)
+        plan = Plan(call, fields, judge_times(column, fields.time, unit, call.bare_spans()), system)
+        return plan._with_era(column) if call.judges_dates else plan
+
+    def _with_era(self, column: pa.ChunkedArray) -> "Plan":
+        job = self.job()
+        ticks = pa.array(job.ticks(pa.chunked_array([sample(column)])))
+        median = (pc.quantile(ticks)[0].as_py() or 0) * job.nanos_per_tick / 1e9
+        is_modern = _MODERN_SINCE <= median <= time.time() + 86_400
+        return replace(self, times=replace(self.times, is_modern=is_modern))
 
     @staticmethod
     def timeless(call: Call, fields: Fields, system: System) -> "Plan":
@@ -104,6 +115,7 @@ class Plan:
 
     def label(self, frame: Frame, result: Result, rows: pa.Array | None = None) -> Any:
         """`frame`, or those `rows` of it, with the result's columns."""
+        frame, result = moves.keep(frame, result)
         if self.call.options.get("joins") and rows is None:
             # A chain gives each row a list of fences.
             index = result.kinds.index("fence")
@@ -112,7 +124,10 @@ class Plan:
             result = replace(
                 result, columns=columns.take(rows).set_column(index, field, lists.flatten())
             )
-        return (frame if rows is None else wrap(frame.subset(rows.to_numpy()))).with_columns(result)
+        frame = frame if rows is None else wrap(frame.subset(rows.to_numpy()))
+        if moves.moves(result):
+            return moves.with_moves(frame, result, self.fields.position)
+        return frame.with_columns(result)
 
     def count_valid(self, frame: Frame) -> int:
         """It refuses coordinates that cannot be degrees, as `apply` does."""
@@ -124,13 +139,13 @@ class Plan:
 
     def check_time_unit(self, frame: Frame) -> None:
         """Clocks that read zero can mislead a sample, but only towards too coarse a unit."""
-        time, units = self.fields.time, get_args(TimeUnit)
-        if time is None:
+        name, units = self.fields.time, get_args(TimeUnit)
+        if name is None:
             return
-        shown = judge_times(frame.column(time), time, self.call.shared["time_unit"], []).unit
+        shown = judge_times(frame.column(name), name, self.call.shared["time_unit"], []).unit
         if units.index(shown) > units.index(self.times.unit):
             raise TarryError(
-                f"column {time!r} seemed to count in {self.times.unit} at first, but in {shown} "
+                f"column {name!r} seemed to count in {self.times.unit} at first, but in {shown} "
                 "further on: set time_unit"
             )
 
@@ -148,7 +163,11 @@ class Plan:
         steps, times = zip_longest(placed, self.call.steps), self.times
         equipment = [own.equipment(options) if own else None for own, (_, options) in steps]
         return _core.Job(
-            self.call.kernels(), equipment, self.system.coordinates, times.type, times.unit
+            self.call.kernels(is_modern=times.is_modern),
+            equipment,
+            self.system.coordinates,
+            times.type,
+            times.unit,
         )
 
     @property
@@ -158,7 +177,8 @@ class Plan:
 
     def empty_result(self) -> Result:
         """In it, an id has the type of a single track's."""
-        return self._with_changes(self.result(*self.job().run([_NO_FIXES], None)[0]))
+        result = self.result(*self.job().run([_NO_FIXES], None)[0])
+        return self._with_changes(moves.as_shown(result))
 
     def added_fields(self) -> pa.Schema:
         return self.empty_result().columns.schema
@@ -180,7 +200,7 @@ class Plan:
         ids, readings = self.fields.ids, self.fields.readings
         columns = [
             *map(frame.column, ids),
-            *(reading(frame, place, name) for place, name in enumerate(readings)),
+            *(reading(frame, place, name, self.call) for place, name in enumerate(readings)),
             self.time_column(frame),
         ]
         chunks = max(column.num_chunks for column in columns)

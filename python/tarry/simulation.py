@@ -11,13 +11,22 @@ import pyarrow as pa
 from tarry import _core
 from tarry.errors import TarryError
 from tarry.frames import from_table
-from tarry.options import MOST_COUNT, Duration, choice, flag, number_between, span, whole
+from tarry.options import (
+    EARTH_RADIUS,
+    MOST_COUNT,
+    Duration,
+    choice,
+    flag,
+    number_between,
+    span,
+    whole,
+)
 
 Backend = Literal["pandas", "polars", "arrow"]
 
-_START = datetime(2024, 1, 1, 8, tzinfo=UTC)
+START = datetime(2024, 1, 1, 8, tzinfo=UTC)
 _BLOCK_METRES = 200
-_METRES_PER_DEGREE = math.radians(6_371_008.8)
+_METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 # The streets' south-west corner, in open sea.
 _CORNER = (-30.0, 10.0)
 
@@ -74,8 +83,6 @@ def simulate(
     micros, length = span("every", every).nanos // 1000, span("duration", duration).nanos // 1000
     if not (micros > 0 and 0 < length < 10**15):
         raise TarryError("every and duration must be more than zero, and duration under 30 years")
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
-        raise TarryError(f"seed must be a whole number that is not negative, not {seed!r}")
     size = (
         max(2000, 100 * math.sqrt(tracks))
         if size is None
@@ -83,7 +90,7 @@ def simulate(
     )
     ticks = -(-length // micros)
     options = {
-        **{"tracks": tracks, "ticks": ticks, "every": micros / 1e6, "seed": int(seed)},
+        **{"tracks": tracks, "ticks": ticks, "every": micros / 1e6, "seed": check_seed(seed)},
         "group_size": min(group_size, tracks),
         "spread": number_between("spread", spread, 0, 1e5),
         "noise": number_between("noise", noise, 0, 1e5),
@@ -99,7 +106,7 @@ def simulate(
 
     ids, moments = (
         np.tile(np.arange(tracks), ticks),
-        int(_START.timestamp() * 1e6) + micros * np.arange(ticks),
+        int(START.timestamp() * 1e6) + micros * np.arange(ticks),
     )
     columns = {
         "track_id": ids,
@@ -110,11 +117,7 @@ def simulate(
         if flag("planar", planar):
             columns |= {f"{prefix}x": x, f"{prefix}y": y}
         else:
-            lat = _CORNER[1] + y / _METRES_PER_DEGREE
-            columns |= {
-                f"{prefix}lon": _CORNER[0] + x / _METRES_PER_DEGREE / np.cos(np.radians(lat)),
-                f"{prefix}lat": lat,
-            }
+            columns |= in_degrees(prefix, x, y)
     columns |= {
         "convoy": ids // group_size,
         "destination": made["destination"],
@@ -122,3 +125,16 @@ def simulate(
     }
     table = pa.table(columns)
     return from_table(kind, table.filter(~made["is_lost"].to_numpy(False)) if gaps else table)
+
+
+def check_seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
+        raise TarryError(f"seed must be a whole number that is not negative, not {seed!r}")
+    return int(seed)
+
+
+def in_degrees(prefix: str, east: Any, north: Any) -> dict[str, Any]:
+    """Columns for places that are so many metres from the corner."""
+    lat = _CORNER[1] + north / _METRES_PER_DEGREE
+    lon = _CORNER[0] + east / _METRES_PER_DEGREE / np.cos(np.radians(lat))
+    return {f"{prefix}lon": lon, f"{prefix}lat": lat}

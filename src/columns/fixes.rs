@@ -15,7 +15,7 @@ use super::layout::{Coordinates, Layout};
 use super::times::NOT_A_TIME;
 use crate::error::{Error, Result};
 use crate::space::{Point, mercator};
-use crate::track::{Extra, Fix, FixSlice, NO_READINGS, Readings, ReadingsByRow, Rows, Time};
+use crate::track::{AllReadings, Extra, Fix, FixSlice, NO_READINGS, ReadingsByRow, Rows, Time};
 
 /// The most rows in one task, so that threads share even a single array.
 pub const CHUNK_ROWS: usize = 1 << 16;
@@ -51,7 +51,8 @@ pub struct Chunk {
     /// NaN where null.
     xs: ScalarBuffer<f64>,
     ys: ScalarBuffer<f64>,
-    readings: Vec<ScalarBuffer<f64>>,
+    /// Those that the input has, each with its place.
+    readings: Vec<(usize, ScalarBuffer<f64>)>,
 }
 
 impl Chunk {
@@ -60,7 +61,9 @@ impl Chunk {
             return Err(Error::Input("fixes need a time, an x and a y".into()));
         };
         let (ids, readings) = others.split_at(id_columns(batch)?.num_columns());
-        let readings = readings.iter().map(|own| read_numbers(own)).collect::<Result<_>>()?;
+        let present = readings.iter().enumerate().filter(|(_, own)| !own.data_type().is_null());
+        let readings = present.map(|(place, own)| Ok((place, read_numbers(own)?)));
+        let readings = readings.collect::<Result<_>>()?;
         let (ids, id_nulls) = read_ids(ids)?;
         let times = layout.time.read(time)?;
         let missing = NullBuffer::union(times.nulls(), id_nulls.as_ref());
@@ -115,9 +118,9 @@ impl Chunk {
 
 impl ReadingsByRow for Chunk {
     #[inline(always)]
-    fn readings(&self, row: u64) -> Readings {
+    fn readings(&self, row: u64) -> AllReadings {
         let (mut readings, index) = (NO_READINGS, row as usize - self.rows.start);
-        readings.iter_mut().zip(&self.readings).for_each(|(own, column)| *own = column[index]);
+        self.readings.iter().for_each(|(place, column)| readings[*place] = column[index]);
         readings
     }
 }
@@ -234,7 +237,7 @@ impl Fixes {
 }
 
 impl ReadingsByRow for Fixes {
-    fn readings(&self, row: u64) -> Readings {
+    fn readings(&self, row: u64) -> AllReadings {
         self.locate(row as usize).0.readings(row)
     }
 }

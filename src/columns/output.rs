@@ -36,8 +36,10 @@ pub trait Namer: Sync {
 
 pub fn to_output(table: Table, layout: &Layout, namer: Option<&dyn Namer>) -> Result<Output> {
     let converted = parallel::tasks(table, |(name, column)| {
-        let nullable =
-            matches!(column, Column::Indices(_) | Column::Measures(_) | Column::Partly(..));
+        let nullable = matches!(
+            column,
+            Column::Axes(..) | Column::Indices(_) | Column::Measures(_) | Column::Partly(..)
+        );
         to_arrays(column, None, layout, namer).map(|parts| (name, nullable, parts))
     });
     let (mut fields, mut arrays, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
@@ -95,6 +97,17 @@ fn to_arrays(
                 ("_X", "x", Arc::new(axis(|p| p.x))),
                 ("_Y", "y", Arc::new(axis(|p| p.y))),
             ]);
+        }
+        Column::Axes(mut xs, mut ys) => {
+            if layout.coordinates == Coordinates::WebMercator {
+                for (x, y) in xs.iter_mut().zip(&mut ys) {
+                    Point { x: *x, y: *y } = mercator::from_degrees(Point { x: *x, y: *y });
+                }
+            }
+            let nulls = NullBuffer::from(bits(&xs, |x| !x.is_nan()));
+            let axis =
+                |values: Vec<f64>| Arc::new(Float64Array::new(values.into(), Some(nulls.clone())));
+            return Ok(vec![("_X", "x", axis(xs)), ("_Y", "y", axis(ys))]);
         }
         Column::Lines(mut lines) => {
             lines.iter_mut().for_each(|line| project(line));

@@ -14,7 +14,7 @@ use crate::fence::Locate;
 use crate::place::Places;
 use crate::sweep::Sweep;
 use crate::track::chain::{Link, Links};
-use crate::track::{Label, Operator, Stored, Tabulate};
+use crate::track::{Label, Measure, Operator, Stored, Tabulate};
 
 /// Runs an operator of any type. There is one method for each shape of result.
 pub trait Driver {
@@ -29,6 +29,18 @@ pub trait Driver {
     fn label<Op, Record: Stored + Default>(self, operator: Op) -> Result<Self::Outcome>
     where
         Op: Operator<Output = Label<Record>> + Tabulate<Record = Record>;
+
+    /// The same, if those columns are all numbers. Rows that take no part get NaN.
+    fn measure<Op, Record: Stored + Default, const N: usize>(
+        self,
+        operator: Op,
+    ) -> Result<Self::Outcome>
+    where
+        Op: Operator<Output = Label<Record>> + Measure<N, Record = Record>,
+        Self: Sized,
+    {
+        self.label(operator)
+    }
 
     /// Runs an operator across tracks, on the fixes that come out of `links`.
     fn sweep<L: Link, S: Sweep>(self, links: Links<L>, sweep: S) -> Result<Self::Outcome>;

@@ -5,13 +5,14 @@ macro_rules! catalogue {
     (
         summaries { $($summary:ident($summary_options:ty) => $summariser:ty,)* }
         sweeps { $($sweep:ident($sweep_options:ty) => $sweeper:ty,)* }
-        labels { $($label:ident($label_options:ty) => $labeller:ty,)* }
+        labels { $($label:ident($label_options:ty) => $labeller:ty, by $method:ident;)* }
     ) => {
         use std::borrow::Borrow;
 
         use serde::{Deserialize, Serialize};
 
-        use crate::track::{Fix, Label, Readings, Table, Tabulate, Time};
+        use crate::space::Point;
+        use crate::track::{Fix, Label, AllReadings, Table, Tabulate, Time};
 
         /// An operator with its options, which Python has checked.
         #[derive(Clone, Debug, Deserialize)]
@@ -45,11 +46,8 @@ macro_rules! catalogue {
                         driver.sweep(equipped(links, equipment), sweep)
                     })*
                     Kernel::Places(own) => driver.cluster(Places::new(own, units)),
-                    Kernel::InFence(own) | Kernel::FenceJoin(own) if is_alone => {
-                        driver.locate(equipped(Locate::new(own, units), equipment))
-                    }
                     $(Kernel::$label(own) if is_alone => {
-                        driver.label(equipped(<$labeller>::new(own, units), equipment))
+                        driver.$method(equipped(<$labeller>::new(own, units), equipment))
                     })*
                     _ => {
                         links.0.extend(self.link(units));
@@ -86,7 +84,7 @@ macro_rules! catalogue {
         }
 
         impl Operator for AnyLink {
-            type Extra = Readings;
+            type Extra = AllReadings;
             type State = AnyState;
             type Output = Label<AnyValue>;
 
@@ -99,7 +97,7 @@ macro_rules! catalogue {
             fn push(
                 &self,
                 state: &mut AnyState,
-                fix: Fix<Readings>,
+                fix: Fix<AllReadings>,
                 emit: &mut impl FnMut(Self::Output),
             ) {
                 match (self, &mut *state) {
@@ -149,6 +147,13 @@ macro_rules! catalogue {
                         });
                         link.tabulate(&own.collect::<Vec<_>>())
                     })*
+                }
+            }
+
+            fn pass_on(&self, value: &AnyValue, point: Point) -> Option<Point> {
+                match (self, value) {
+                    $((AnyLink::$label(link), AnyValue::$label(own)) => link.pass_on(own, point),)*
+                    _ => None,
                 }
             }
         }

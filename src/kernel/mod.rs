@@ -11,7 +11,10 @@ use crate::place::{PlaceOptions, Places};
 use crate::sweep::{GroupOptions, HangoutGroups, Sweep};
 use crate::track::chain::{Links, Then};
 use crate::track::hangout::{HangoutRule, Hangouts, LabelHangouts};
+use crate::track::mileage::{Mileage, MileageOptions};
 use crate::track::motion::{Motion, MotionOptions};
+use crate::track::noise::{Noise, NoiseOptions};
+use crate::track::smooth::{SmoothOptions, Smoother};
 use crate::track::stay::{LabelStays, StayOptions, StayRule, Stays, TripOptions, Trips};
 use crate::track::{Equipment, Operator, Units};
 
@@ -22,6 +25,7 @@ catalogue! {
         HangoutSummary(HangoutRule) => Hangouts,
         Geofence(VisitRule) => Geofence,
         FenceVisits(VisitRule) => FenceVisits,
+        Mileage(MileageOptions) => Mileage,
     }
     sweeps {
         HangoutGroups(GroupOptions) => HangoutGroups,
@@ -34,11 +38,14 @@ catalogue! {
     }
     // Snapshots number these by their place, so a new one goes last.
     labels {
-        LabelStays(StayRule) => LabelStays,
-        Hangout(HangoutRule) => LabelHangouts,
-        Motion(MotionOptions) => Motion,
-        InFence(LocateOptions) => Locate,
-        FenceJoin(LocateOptions) => Locate,
+        LabelStays(StayRule) => LabelStays, by label;
+        Hangout(HangoutRule) => LabelHangouts, by label;
+        Motion(MotionOptions) => Motion, by measure;
+        InFence(LocateOptions) => Locate, by locate;
+        FenceJoin(LocateOptions) => Locate, by locate;
+        LabelNoise(NoiseOptions) => Noise, by label;
+        Clean(NoiseOptions) => Noise, by label;
+        Smooth(SmoothOptions) => Smoother, by measure;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Metres on the ground.
 
 mod ball;
+mod chart;
 mod course;
 pub mod geohash;
 mod hull;
@@ -12,6 +13,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 pub use ball::{Spot, by_axis, sin_cos};
 use bytemuck::{Pod, Zeroable};
+pub use chart::{Chart, METRES_PER_DEGREE, Ruler, bearing};
 pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
@@ -31,6 +33,23 @@ pub struct Point {
 }
 
 impl Point {
+    pub const NOWHERE: Point = Point { x: f64::NAN, y: f64::NAN };
+
+    #[inline(always)]
+    pub fn dot(self, other: Point) -> f64 {
+        self.x * other.x + self.y * other.y
+    }
+
+    #[inline(always)]
+    pub fn square(self) -> f64 {
+        self.dot(self)
+    }
+
+    #[inline(always)]
+    pub fn length(self) -> f64 {
+        self.square().sqrt()
+    }
+
     #[inline(always)]
     pub fn to_lanes<S: Simd>(self, simd: S) -> f64x2<S> {
         f64x2::load_array(simd, [self.x, self.y])

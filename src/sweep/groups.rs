@@ -121,7 +121,7 @@ impl Sweep for HangoutGroups {
             (!high.is_nan()).then_some((high as u64) << 30 | low as u64)
         } else {
             let code = self.holding.code_of(fix.point);
-            let hold = idler.hold.insert(self.holding.next(idler.hold, fix.narrow(), code).0);
+            let hold = idler.hold.insert(self.holding.next(idler.hold, fix.bare(), code).0);
             self.holding.is_idle(hold).then_some(hold.code)
         };
         if std::mem::replace(&mut idler.latest, fix.time) < self.schedule.start_of(end) {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Equipment, Fix, Label, Operator, Readings, Stored, Table, Tabulate, Time};
+use super::{AllReadings, Equipment, Fix, Label, Operator, Stored, Table, Tabulate, Time};
 
 /// An operator that adds columns, and so leaves fixes for another to read.
 pub trait Link: Operator<Output = Label<Self::Value>> + Tabulate<Record = Self::Value> {
@@ -23,7 +23,7 @@ where
 pub struct Links<L>(pub Vec<L>);
 
 /// A fix on its way through the links, with its labels so far.
-type Carried<Value> = (Fix<Readings>, Vec<Value>);
+type Carried<Value> = (Fix<AllReadings>, Vec<Value>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LinkState<State, Value> {
@@ -43,12 +43,14 @@ enum Signal {
 }
 
 impl<L: Link> Links<L> {
-    /// Passes `fixes` and then `signal` through every link, and returns what comes out.
+    /// Passes `fixes` and then `signal` through every link, and returns what comes out. A link may
+    /// move a fix, or leave it out: that one is `dropped`, with its labels so far.
     fn pass(
         &self,
         states: &mut LinkStates<L>,
         mut fixes: Vec<Carried<L::Value>>,
         mut signal: Signal,
+        dropped: &mut impl FnMut(Carried<L::Value>),
     ) -> (Vec<Carried<L::Value>>, Signal) {
         states.resize_with(self.0.len(), LinkState::default);
         for (link, LinkState { state, waiting }) in self.0.iter().zip(states) {
@@ -66,8 +68,12 @@ impl<L: Link> Links<L> {
             }
             waiting.extend(fixes.drain(..));
             for ((fix, mut labels), value) in waiting.drain(..values.len()).zip(values) {
+                let point = link.pass_on(&value, fix.point);
                 labels.push(value);
-                fixes.push((fix, labels));
+                match point {
+                    Some(point) => fixes.push((Fix { point, ..fix }, labels)),
+                    None => dropped((fix, labels)),
+                }
             }
         }
         (fixes, signal)
@@ -80,13 +86,13 @@ impl<L: Link> Links<L> {
         signal: Signal,
         emit: &mut impl FnMut(Label<Vec<L::Value>>),
     ) {
-        let (labelled, _) = self.pass(states, fixes, signal);
-        labelled.into_iter().for_each(|(fix, value)| emit(Label { row: fix.row, value }));
+        let emit = &mut |(fix, value): Carried<_>| emit(Label { row: fix.row, value });
+        self.pass(states, fixes, signal, emit).0.into_iter().for_each(emit);
     }
 }
 
 impl<L: Link> Operator for Links<L> {
-    type Extra = Readings;
+    type Extra = AllReadings;
     type State = LinkStates<L>;
     type Output = Label<Vec<L::Value>>;
 
@@ -97,7 +103,7 @@ impl<L: Link> Operator for Links<L> {
     fn push(
         &self,
         states: &mut Self::State,
-        fix: Fix<Readings>,
+        fix: Fix<AllReadings>,
         emit: &mut impl FnMut(Self::Output),
     ) {
         self.label(states, vec![(fix, Vec::new())], Signal::None, emit);
@@ -149,7 +155,7 @@ impl<L: Link, Last: Operator> Then<L, Last> {
         signal: Signal,
         emit: &mut impl FnMut(Last::Output),
     ) {
-        let (fixes, signal) = self.links.pass(links, fixes, signal);
+        let (fixes, signal) = self.links.pass(links, fixes, signal, &mut drop);
         fixes.into_iter().for_each(|(fix, _)| self.last.push(last, fix.narrow(), emit));
         match signal {
             Signal::None => {}
@@ -160,7 +166,7 @@ impl<L: Link, Last: Operator> Then<L, Last> {
 }
 
 impl<L: Link, Last: Operator> Operator for Then<L, Last> {
-    type Extra = Readings;
+    type Extra = AllReadings;
     type State = (LinkStates<L>, Last::State);
     type Output = Last::Output;
 
@@ -172,7 +178,7 @@ impl<L: Link, Last: Operator> Operator for Then<L, Last> {
     fn push(
         &self,
         state: &mut Self::State,
-        fix: Fix<Readings>,
+        fix: Fix<AllReadings>,
         emit: &mut impl FnMut(Self::Output),
     ) {
         self.pass(state, vec![(fix, Vec::new())], Signal::None, emit);

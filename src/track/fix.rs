@@ -16,48 +16,75 @@ pub struct Fix<E = ()> {
     pub extra: E,
 }
 
-impl<E: Extra> Fix<E> {
+impl<E> Fix<E> {
+    #[inline(always)]
+    pub fn bare(self) -> Fix {
+        Fix { time: self.time, point: self.point, row: self.row, extra: () }
+    }
+}
+
+impl Fix<AllReadings> {
     /// With the extra that another operator takes.
     #[inline(always)]
     pub fn narrow<Other: Extra>(self) -> Fix<Other> {
         let Fix { time, point, row, extra } = self;
-        Fix { time, point, row, extra: Other::read(|| extra.readings()) }
+        Fix { time, point, row, extra: Other::read(|| extra) }
     }
 }
 
-/// The numbers in a row's further fields, such as an accuracy. What it lacks is NaN.
+/// The numbers in a row's further fields: `Readings`, then `Reported`. What it lacks is NaN.
+pub type AllReadings = [f64; 8];
+
+pub const NO_READINGS: AllReadings = [f64::NAN; 8];
+
+/// What an operator across tracks reads, such as a query's range.
 pub type Readings = [f64; 4];
 
-pub const NO_READINGS: Readings = [f64::NAN; 4];
+/// What the receiver said of a fix.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reported {
+    pub accuracy: f64,
+    /// 1 if it is one of those wanted, else 0.
+    pub source: f64,
+    pub speed: f64,
+    pub bearing: f64,
+}
 
-/// What an operator takes of a row besides its time and position: `Readings`, or nothing.
+/// What an operator takes of a row besides its time and position.
 pub trait Extra: Stored + Copy + Default {
-    fn read(readings: impl FnOnce() -> Readings) -> Self;
-    fn readings(self) -> Readings;
+    fn read(readings: impl FnOnce() -> AllReadings) -> Self;
 }
 
 impl Extra for () {
     #[inline(always)]
-    fn read(_: impl FnOnce() -> Readings) {}
+    fn read(_: impl FnOnce() -> AllReadings) {}
+}
 
-    fn readings(self) -> Readings {
-        NO_READINGS
+impl Extra for AllReadings {
+    #[inline(always)]
+    fn read(readings: impl FnOnce() -> AllReadings) -> Self {
+        readings()
     }
 }
 
 impl Extra for Readings {
     #[inline(always)]
-    fn read(readings: impl FnOnce() -> Readings) -> Self {
-        readings()
+    fn read(readings: impl FnOnce() -> AllReadings) -> Self {
+        let [a, b, c, d, ..] = readings();
+        [a, b, c, d]
     }
+}
 
-    fn readings(self) -> Readings {
-        self
+impl Extra for Reported {
+    #[inline(always)]
+    fn read(readings: impl FnOnce() -> AllReadings) -> Self {
+        let [.., accuracy, source, speed, bearing] = readings();
+        Self { accuracy, source, speed, bearing }
     }
 }
 
 pub trait ReadingsByRow {
-    fn readings(&self, row: u64) -> Readings;
+    fn readings(&self, row: u64) -> AllReadings;
 }
 
 /// Consecutive fixes of one track, by column.

@@ -6,7 +6,10 @@
 pub mod chain;
 mod fix;
 pub mod hangout;
+pub mod mileage;
 pub mod motion;
+pub mod noise;
+pub mod smooth;
 pub mod stay;
 mod table;
 mod time;
@@ -16,19 +19,27 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use fearless_simd::Simd;
-pub use fix::{Extra, Fix, FixSlice, NO_READINGS, Readings, ReadingsByRow, Rows};
+pub use fix::{
+    AllReadings, Extra, Fix, FixSlice, NO_READINGS, Readings, ReadingsByRow, Reported, Rows,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use table::{Column, Side, Table, each};
 pub use time::{Span, Ticks, Time, elapsed};
 
-use crate::space::Space;
+use crate::space::{Point, Space};
 
 /// What an operator must know to turn its options into the units of its fixes.
 #[derive(Clone, Copy, Debug)]
 pub struct Units {
     pub space: Space,
     pub nanos_per_tick: u64,
+}
+
+impl Units {
+    pub fn seconds_per_tick(self) -> f64 {
+        self.nanos_per_tick as f64 / 1e9
+    }
 }
 
 /// A value that a stream can copy, and write to a snapshot.
@@ -124,4 +135,19 @@ pub trait Tabulate {
     type Record: Sync;
 
     fn tabulate(&self, records: &[impl Borrow<Self::Record> + Sync]) -> Table;
+
+    /// Where the next operator of a chain finds a fix that has this record, if it gets it at all.
+    fn pass_on(&self, _record: &Self::Record, point: Point) -> Option<Point> {
+        Some(point)
+    }
+}
+
+/// An operator whose labels are all numbers. A frame's are written straight into their columns.
+pub trait Measure<const N: usize>: Tabulate {
+    fn numbers(record: &Self::Record) -> [f64; N];
+    fn table(&self, columns: [Vec<f64>; N]) -> Table;
+
+    fn table_of(&self, records: &[impl Borrow<Self::Record> + Sync]) -> Table {
+        self.table(std::array::from_fn(|place| each(records, |own| Self::numbers(own)[place])))
+    }
 }

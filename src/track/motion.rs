@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Fix, Label, Operator, Table, Tabulate, Time, Units, each, elapsed};
+use super::{Column, Fix, Label, Measure, Operator, Table, Tabulate, Time, Units, elapsed};
 use crate::space::{Space, Waypoint};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -71,15 +71,22 @@ impl Operator for Motion {
     }
 }
 
+impl Measure<4> for Motion {
+    #[inline(always)]
+    fn numbers(step: &Step) -> [f64; 4] {
+        [step.metres, step.speed, step.bearing, step.acceleration]
+    }
+
+    fn table(&self, columns: [Vec<f64>; 4]) -> Table {
+        let names = ["MOTION_DISTANCE", "MOTION_SPEED", "MOTION_BEARING", "MOTION_ACCELERATION"];
+        names.into_iter().zip(columns.map(Column::Measures)).collect()
+    }
+}
+
 impl Tabulate for Motion {
     type Record = Step;
 
     fn tabulate(&self, steps: &[impl Borrow<Step> + Sync]) -> Table {
-        vec![
-            ("MOTION_DISTANCE", Column::Measures(each(steps, |step: &Step| step.metres))),
-            ("MOTION_SPEED", Column::Measures(each(steps, |step: &Step| step.speed))),
-            ("MOTION_BEARING", Column::Measures(each(steps, |step: &Step| step.bearing))),
-            ("MOTION_ACCELERATION", Column::Measures(each(steps, |step: &Step| step.acceleration))),
-        ]
+        self.table_of(steps)
     }
 }

@@ -13,6 +13,8 @@ pub type Table = Vec<(&'static str, Column)>;
 pub enum Column {
     /// Becomes two columns, `<name>_X` and `<name>_Y`.
     Points(Vec<Point>),
+    /// The same by axis. NaN is null.
+    Axes(Vec<f64>, Vec<f64>),
     Lines(Vec<Vec<Point>>),
     /// Each is the corners of a polygon, the ends of a line, or a point.
     Hulls(Vec<Vec<Point>>),

@@ -57,6 +57,10 @@ def test_bdt_example(spark, capsys):
         (tarry.hangout, {"precision": 15}),
         (tarry.hangout_summary, {}),
         (tarry.motion, {}),
+        (tarry.label_noise, {"max_speed": 5}),
+        (tarry.clean, {}),
+        (tarry.smooth, {}),
+        (tarry.mileage, {}),
     ],
 )
 def test_the_same_rows_as_a_frame_with_equal_times(spark, fixes, operator, options):

@@ -28,6 +28,7 @@ def streams():
         "chain": tarry.Stream(tarry.label_stays, history="1h", lateness=30, **shared).then(
             tarry.stay, center_type="time-weighted"
         ),
+        "cleaning": tarry.Stream(tarry.clean, history="1h", wkid="planar").then(tarry.smooth),
         "fences": tarry.Stream(
             tarry.geofence,
             fences={"depot": "POLYGON ((-5 -5, 50 -5, 50 5, -5 5, -5 -5))"},

@@ -10,12 +10,12 @@ from pyproj.exceptions import ProjError
 
 from tarry.errors import TarryError
 from tarry.inputs.projections import reproject
+from tarry.options import EARTH_RADIUS
 
 # An edge that is straight in one system is a curve in another. Pieces this long stay within some
 # 0.02 mm of it, but a large shape gets no more than so many.
 _PIECE_METRES = 20
 _MOST_PIECES = 20_000
-_METRES_PER_RADIAN = 6_371_008.8
 
 
 def can_be_degrees(geometries: Any) -> bool:
@@ -41,9 +41,7 @@ def moved(shapes: Any, source: Any, target: Any) -> Any:
 
 
 def with_more_vertices(shapes: Any, crs: CRS) -> Any:
-    unit = crs.axis_info[0].unit_conversion_factor * (
-        _METRES_PER_RADIAN if crs.is_geographic else 1
-    )
+    unit = crs.axis_info[0].unit_conversion_factor * (EARTH_RADIUS if crs.is_geographic else 1)
     longest = np.fmax(_PIECE_METRES / unit, shapely.length(shapes) / _MOST_PIECES)
     dense, is_valid = np.array(shapes), shapely.is_valid(shapes)
     dense[is_valid] = shapely.segmentize(shapes[is_valid], longest[is_valid])

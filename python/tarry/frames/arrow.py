@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from tarry import _core
-from tarry.frames.base import Frame, Name, Result
+from tarry.frames.base import Axes, Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries
 from tarry.inputs.values import in_plain_type, plain_type
 
@@ -44,6 +44,23 @@ class ArrowFrame(Frame):
                 table = table.append_column(field, column)
         return table
 
+    def filter(self, kept: pa.BooleanArray) -> Any:
+        try:
+            return self.table.filter(kept)
+        except pa.ArrowNotImplementedError:
+            # pyarrow filters no views.
+            return self.subset(kept.to_numpy(zero_copy_only=False).nonzero()[0])
+
+    def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
+        table = pa.table(self.table)
+        for name, column in self.moved_columns(position, axes).items():
+            field = table.field(name).with_type(column.type)
+            table = table.set_column(self.names.index(name), field, column)
+            table = table.replace_schema_metadata(without_pandas_type(table.schema, name).metadata)
+        for name, column in added.items():
+            table = table.append_column(name, column)
+        return table if self.kind == "table" else to_batch(table)
+
     def take(self, name: Name, rows: pa.Array) -> pa.Array:
         return take(self.column(name), rows)
 
@@ -55,7 +72,7 @@ class ArrowFrame(Frame):
         ]
         return self._with_types(pa.schema(fields), list(columns.values()))
 
-    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+    def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
         table = pa.table(self.table if names is None else self.table.select(names))
         columns = [take(column, pa.array(rows, pa.int64())) for column in table.columns]
         # Views would keep all of their buffers alive.

@@ -6,7 +6,7 @@ other columns can hold anything, and ids come back in the very type that they ha
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 from tarry.errors import TarryError
 
 Name: TypeAlias = Hashable
+Axes: TypeAlias = tuple[pa.ChunkedArray, pa.ChunkedArray]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Result:
     kinds: Sequence[str]
     time_field: Name
     crs: Any
+
+    def without(self, names: Sequence[str]) -> "Result":
+        kept = [place for place, name in enumerate(self.columns.schema.names) if name not in names]
+        kinds = [self.kinds[place] for place in kept]
+        return replace(self, columns=self.columns.select(kept), kinds=kinds)
 
     def after(self, ids: Mapping[Name, Any], columns: Iterable[Any]) -> dict[Name, Any]:
         """`ids`, then `columns` under their names. An id that has such a name takes that place."""
@@ -78,6 +84,14 @@ class Frame(ABC):
     def main_geometries(self) -> list[Name]:
         return list(self.geometries())
 
+    def moved_columns(self, position: tuple[Name, ...], axes: Axes) -> dict[Any, Any]:
+        """The position's columns as Arrow, with new values."""
+        from tarry.frames.geoarrow import points_like
+
+        if len(position) == 2:
+            return dict(zip(position, axes, strict=True))
+        return {position[0]: points_like(self.column(position[0]), *axes)}
+
     def points(self, name: Name) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
         """The x and y of a column of points, or None if it is not one."""
         from tarry.frames.geoarrow import points
@@ -90,6 +104,14 @@ class Frame(ABC):
     @abstractmethod
     def with_columns(self, result: Result) -> Any:
         """This frame with the result's columns added."""
+
+    @abstractmethod
+    def filter(self, kept: pa.BooleanArray) -> Any:
+        """Some rows, of the same kind."""
+
+    @abstractmethod
+    def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
+        """This frame with new positions, in the form that it has them in, and columns added."""
 
     @abstractmethod
     def take(self, name: Name, rows: pa.Array) -> Any:
@@ -106,7 +128,7 @@ class Frame(ABC):
     # The rest serves streams, where the first frame is the pattern for all results.
 
     @abstractmethod
-    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+    def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
         """A copy of some rows, of the same kind."""
 
     @abstractmethod

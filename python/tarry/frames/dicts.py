@@ -1,13 +1,13 @@
 """A list of dicts, a row each, as a stream takes them. A missing key is a null."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import pyarrow as pa
 
 from tarry.errors import TarryError
-from tarry.frames.base import Frame, Name, Result, from_objects
+from tarry.frames.base import Axes, Frame, Name, Result, from_objects
 
 
 class DictFrame(Frame):
@@ -28,6 +28,13 @@ class DictFrame(Frame):
         pairs = zip(self.dicts, result.columns.to_pylist(), strict=True)
         return [{**row, **added} for row, added in pairs]
 
+    def filter(self, kept: pa.BooleanArray) -> Any:
+        return list(compress(self.dicts, kept.to_pylist()))
+
+    def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
+        new = pa.table(self.moved_columns(position, axes) | dict(added)).to_pylist()
+        return [{**row, **own} for row, own in zip(self.dicts, new, strict=True)]
+
     def take(self, name: Name, rows: pa.Array) -> pa.Array:
         return self.column(name).take(rows)
 
@@ -38,7 +45,7 @@ class DictFrame(Frame):
     def to_table(self, *, index: bool = False) -> pa.Table:
         return pa.table({str(name): self.column(name) for name in self.names})
 
-    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+    def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
         dicts = [self.dicts[row] for row in rows]
         return [{name: row.get(name) for name in names or row} for row in dicts]
 

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -45,6 +46,26 @@ def points(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] |
         return None
     xs, ys = ([pa.array(piece[axis]) for piece in pieces] for axis in (0, 1))
     return pa.chunked_array(xs, pa.float64()), pa.chunked_array(ys, pa.float64())
+
+
+def points_like(column: pa.ChunkedArray, x: pa.Array, y: pa.Array) -> pa.Array:
+    """Other points in the same encoding. Native ones keep their further axes."""
+    kind, old = column.type, column.combine_chunks()
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind.wrap_array(points_like(pa.chunked_array([old.storage]), x, y))
+    if pa.types.is_struct(kind):
+        new = {"x": x, "y": y}
+        axes = [new.get(f.name, old.field(f.name)).cast(f.type, safe=False) for f in kind]
+        return pa.StructArray.from_arrays(axes, fields=list(kind), mask=old.is_null())
+    pairs = np.column_stack([axis.to_numpy(zero_copy_only=False) for axis in (x, y)])
+    if pa.types.is_fixed_size_list(kind):
+        values = old.values.to_numpy(zero_copy_only=False).reshape(-1, kind.list_size)
+        values = np.c_[pairs, values[old.offset :][: len(old), 2:]].astype(values.dtype)
+        return pa.FixedSizeListArray.from_arrays(values.ravel(), type=kind, mask=old.is_null())
+    records = np.empty(len(old), [("order", "u1"), ("kind", "<u4"), ("pair", "<f8", 2)])
+    records["order"], records["kind"], records["pair"] = 1, 1, pairs
+    wkb = pa.array(records.view("V21"), pa.binary(21), mask=np.isnan(pairs[:, 0]))
+    return pc.coalesce(wkb.cast(pa.large_binary()), old.cast(pa.large_binary())).cast(kind)
 
 
 def with_extension_metadata(table: pa.Table) -> pa.Table:

@@ -8,10 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tarry.errors import require
+from tarry.errors import TarryError, require
 from tarry.frames.arrow import take
-from tarry.frames.base import Frame, Name, Result, from_objects
-from tarry.frames.pandas_arrays import as_given, categorical, from_result, new_frame, writable
+from tarry.frames.base import Axes, Frame, Name, Result, from_objects
+from tarry.frames.pandas_arrays import (
+    as_given,
+    categorical,
+    flags,
+    from_result,
+    new_frame,
+    writable,
+)
 from tarry.inputs.names import named
 
 
@@ -102,6 +109,40 @@ class PandasFrame(Frame):
             **{name: pd.Series(v, self.df.index, copy=False) for name, v in added}
         )
 
+    def filter(self, kept: pa.BooleanArray) -> Any:
+        return self.df.take(np.flatnonzero(flags(kept)))
+
+    def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
+        df = self.df.assign()
+        if any(name in self.levels for name in position):
+            raise TarryError("the position is in the index, where it cannot move: reset_index()")
+        if len(position) == 2:
+            # The first positions are the old columns themselves, if these hold the same numbers.
+            for name, axis, old in zip(added, added.values(), position, strict=False):
+                is_same = df[old].dtype == np.float64 and not axis.null_count
+                df[name] = df[old] if is_same else axis.to_numpy()
+            for field, axis in zip(position, axes, strict=True):
+                df[field] = pd.Series(writable(axis), df.index, copy=False)
+            return df
+        df[position[0]] = pd.Series(self._moved_points(position[0], axes), df.index)
+        return df.assign(**{name: axis.to_numpy() for name, axis in added.items()})
+
+    def _moved_points(self, name: Name, axes: Axes) -> Any:
+        old, shapely = self._values(name), sys.modules.get("shapely")
+        is_shapes = str(old.dtype) == "geometry" or (
+            shapely and old.dtype == object and shapely.is_geometry(old).any()
+        )
+        if shapely is None or not is_shapes:
+            new = self.moved_columns((name,), axes)[name]
+            is_arrow = isinstance(old.dtype, pd.ArrowDtype)
+            return pd.arrays.ArrowExtensionArray(new) if is_arrow else new.to_numpy(False)
+        x, y = (axis.to_numpy(zero_copy_only=False) for axis in axes)
+        new, rows = old.copy(), np.flatnonzero(~np.isnan(x))
+        new[rows] = shapely.points(x[rows], y[rows])
+        high = rows[shapely.has_z(np.asarray(old)[rows])]
+        new[high] = shapely.points(x[high], y[high], shapely.get_z(np.asarray(old)[high]))
+        return new
+
     def take(self, name: Name, rows: pa.Array) -> Any:
         if isinstance(self._values(name).dtype, pd.ArrowDtype):
             return pd.arrays.ArrowExtensionArray(take(self.column(name), rows))
@@ -123,7 +164,7 @@ class PandasFrame(Frame):
         points = self.geopandas.points_from_xy(x, y, crs=result.crs)
         return self.geopandas.GeoDataFrame(df, geometry=points)
 
-    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+    def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
         df = self.df.take(np.asarray(rows, np.intp))
         if names is None:
             return df

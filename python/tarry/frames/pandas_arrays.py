@@ -63,10 +63,10 @@ def from_result(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) -
         return column.to_pandas().array
     if field.nullable and pa.types.is_integer(field.type):
         return pd.arrays.IntegerArray(
-            writable(_values_under_nulls(column)), _flags(column.is_null())
+            writable(_values_under_nulls(column)), flags(column.is_null())
         )
     if field.nullable and pa.types.is_boolean(field.type):
-        return pd.arrays.BooleanArray(_flags(column), _flags(column.is_null()))
+        return pd.arrays.BooleanArray(flags(column), flags(column.is_null()))
     values = writable(column)
     if pa.types.is_timestamp(field.type) and field.type.tz:
         zone = getattr(time_dtype, "tz", field.type.tz)
@@ -76,7 +76,7 @@ def from_result(column: pa.Array, field: pa.Field, kind: str, time_dtype: Any) -
     return values
 
 
-def _flags(column: pa.BooleanArray) -> Any:
+def flags(column: pa.BooleanArray) -> Any:
     """Many times quicker than pyarrow's own conversion. The core's arrays have no offset."""
     bits = np.frombuffer(column.buffers()[1] or b"", np.uint8)
     return np.unpackbits(bits, count=len(column), bitorder="little").view(bool)

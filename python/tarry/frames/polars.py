@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from tarry.frames.base import Frame, Name, Result
+from tarry.frames.base import Axes, Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries
 
 
@@ -39,6 +39,13 @@ class PolarsFrame(Frame):
     def with_columns(self, result: Result) -> Any:
         return self._like_input(self.df.with_columns(_series(result)))
 
+    def filter(self, kept: pa.BooleanArray) -> Any:
+        return self._like_input(self.df.filter(pl.Series(kept)))
+
+    def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
+        columns = (self.moved_columns(position, axes) | dict(added)).items()
+        return self._like_input(self.df.with_columns(pl.Series(n, own) for n, own in columns))
+
     def take(self, name: Name, rows: pa.Array) -> pl.Series:
         return self.df.get_column(str(name)).gather(pl.Series(rows))
 
@@ -47,7 +54,7 @@ class PolarsFrame(Frame):
             pl.DataFrame({str(n): c for n, c in result.after(ids, _series(result)).items()})
         )
 
-    def subset(self, rows: Sequence[int], names: Sequence[Name] | None = None) -> Any:
+    def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
         df = self.df if names is None else self.df[[str(name) for name in names]]
         return self._like_input(df[np.asarray(rows)] if len(rows) else df.clear())
 

@@ -1,7 +1,7 @@
 """Finds the columns that hold the id, the time and the position."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
 from tarry.inputs.names import Role, is_added, mentioning, named, plain
 from tarry.inputs.readings import wanted_readings
+from tarry.inputs.reported import is_reported
 from tarry.inputs.values import distinct_share, is_number, is_text, sample, value_type
 
 # An `id` with more distinct values than this numbers the rows, even if some were repeated.
@@ -33,6 +34,10 @@ class Fields:
         names = dict.fromkeys([*self.ids, self.time, *self.position, *self.readings])
         return [name for name in names if name is not None]
 
+    def essential(self) -> list[Name]:
+        """Those that a valid row has a value in."""
+        return replace(self, readings=()).names()
+
 
 def find_fields(frame: Frame, call: Call, *, whole: bool = True) -> Fields:
     """Unless `frame` is the `whole` input, nothing shows whether a bare `id` names tracks."""
@@ -47,7 +52,7 @@ def find_fields(frame: Frame, call: Call, *, whole: bool = True) -> Fields:
     else:
         names = given if isinstance(given, list | tuple) else [given]
         ids = tuple(dict.fromkeys(given_field(frame, "track_id_field", name) for name in names))
-    wanted = wanted_readings(frame, call.options)
+    wanted = wanted_readings(frame, call)
     readings = tuple(None if name is None else given_field(frame, o, name) for o, name in wanted)
     fields = Fields(ids, time, position, readings)
     check_types(frame, fields)
@@ -144,7 +149,7 @@ def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
         return (_only(frame, "track_id_field", bare),)
     # A second form of the position or the time tells no tracks apart.
     spare = {*frame.geometries(), *named("x", others), *named("y", others), *frame.time_indexes}
-    if all(name in spare for name in others):
+    if all(name in spare or is_reported(name) for name in others):
         return ()
     reason = "no column is named like a track id"
     if bare:

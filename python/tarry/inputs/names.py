@@ -27,7 +27,7 @@ _OTHER_QUANTITIES = frozenset(
 )
 
 # What operators add. These say nothing about how many tracks a frame has.
-_ADDED = re.compile(r"(STAY|HANGOUT|MOTION|PLACE|FENCE)_[A-Z_]+|N")
+_ADDED = re.compile(r"(STAY|HANGOUT|MOTION|PLACE|FENCE|NOISE|RAW|SMOOTH|SNAP)_[A-Z_]+|N")
 
 
 @lru_cache(maxsize=4096)
@@ -48,6 +48,7 @@ def named(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
 def mentioning(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
     """The columns that have one of the role's names among their words."""
     possible = (name for name in names if _OTHER_QUANTITIES.isdisjoint(words(name)))
+    possible = (name for name in possible if name not in ("RAW_X", "RAW_Y"))
     return [name for name in possible if not _NAMES[role].isdisjoint(_phrases(words(name)))]
 
 

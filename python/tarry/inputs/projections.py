@@ -10,7 +10,8 @@ from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import ProjError
 
 from tarry.errors import TarryError, require
-from tarry.inputs.systems import Axes, System, to_floats
+from tarry.frames.base import Axes
+from tarry.inputs.systems import System, to_floats
 
 # A projection that stretches any direction by more than this is not measured on its plane.
 MOST_DISTORTION = 0.005

@@ -7,17 +7,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarry import _core
+from tarry.call import Call
 from tarry.errors import InvalidRowsWarning, TarryError, warn
 from tarry.frames.base import Frame, Name
 from tarry.inputs.names import plain
+from tarry.inputs.reported import report, wanted_reports
 from tarry.inputs.values import is_number, value_type
 
-# A join's are the range or the box's two sides, and then this.
+# A join's are the range or the box's two sides, and then the destination. What receivers report
+# comes later, so that a chain can have both.
 _DESTINATION = 2
+_REPORTED = 4
 
 
-def wanted_readings(frame: Frame, options: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def wanted_readings(frame: Frame, call: Call) -> list[tuple[str, Any]]:
     """For each reading, its option and the field that this names, if any."""
+    joined = _wanted_by_join(frame, call.options)
+    reported = [] if call.options.get("reads_queries") else wanted_reports(frame, call)
+    wanted = [*joined, *[("", None)] * (_REPORTED - len(joined)), *reported]
+    while wanted and wanted[-1][1] is None:
+        wanted.pop()
+    return wanted
+
+
+def _wanted_by_join(frame: Frame, options: Mapping[str, Any]) -> list[tuple[str, Any]]:
     if "destination_field" not in options:
         return []
     are_queries = options.get("reads_queries") or options.get("against") == "objects"
@@ -25,17 +38,18 @@ def wanted_readings(frame: Frame, options: Mapping[str, Any]) -> list[tuple[str,
     destination = options["destination_field"]
     if options.get("reads_queries") and plain(destination) not in map(plain, frame.names):
         destination = None
-    wanted = [
+    return [
         *sizes,
         *[("", None)] * (_DESTINATION - len(sizes)),
         ("destination_field", destination),
     ]
-    return wanted if any(field is not None for _, field in wanted) else []
 
 
-def reading(frame: Frame, place: int, name: Name | None) -> pa.ChunkedArray:
+def reading(frame: Frame, place: int, name: Name | None, call: Call) -> pa.ChunkedArray:
     if name is None:
         return pa.chunked_array([pa.nulls(frame.rows)])
+    if place >= _REPORTED:
+        return report(frame, place - _REPORTED, name, call)
     column = frame.column(name)
     if place == _DESTINATION:
         hashes = [pa.array(_core.track_hashes(pa.record_batch({"": c}))) for c in column.chunks]

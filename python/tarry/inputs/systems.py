@@ -9,9 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tarry.errors import TarryError
-from tarry.frames.base import Frame, Name
-
-Axes = tuple[pa.ChunkedArray, pa.ChunkedArray]
+from tarry.frames.base import Axes, Frame, Name
 
 WEB_MERCATOR_CODES = (3857, 3785, 102100, 102113, 900913)
 

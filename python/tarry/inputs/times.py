@@ -27,6 +27,8 @@ class TimeFormat:
     type: pa.DataType
     # The unit, if they are numbers.
     unit: str = "s"
+    # Whether most are from the age of GPS, so that a date outside it is impossible.
+    is_modern: bool = False
 
 
 def judge_times(

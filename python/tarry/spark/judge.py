@@ -45,7 +45,7 @@ def judge_queries(objects: DataFrame, plan: Plan) -> tuple[DataFrame, Plan]:
 
 def _sample(df: DataFrame, fields: Fields) -> ArrowFrame:
     complete = df.select(*map(column, fields.names()))
-    for name in replace(fields, readings=()).names():
+    for name in fields.essential():
         complete = complete.where(column(name).isNotNull())
     return ArrowFrame(complete.limit(_SAMPLE_ROWS).toArrow())
 

@@ -52,6 +52,8 @@ def result_schema(
         for field, kind in zip(own.columns.schema, own.kinds, strict=True)
     }
     if plan.adds_columns:
+        if "RAW_X" in added and len(axes := plan.fields.position) == 2:
+            added |= {str(n).upper(): types.StructField(str(n), types.DoubleType()) for n in axes}
         kept = [added.pop(field.name.upper(), field) for field in schema]
     else:
         kept = ids if plan.job().shape == "summary" else []

@@ -103,7 +103,7 @@ def _hashes(table: pa.Table) -> Any:
 
 def _notice(fields: Fields, table: pa.Table) -> pa.Table:
     """The last complete row of each of a few tracks, which their hashes choose."""
-    complete = np.all([table[name].is_valid().to_numpy() for name in fields.names()], axis=0)
+    complete = np.all([table[name].is_valid().to_numpy() for name in fields.essential()], axis=0)
     rows = np.flatnonzero(complete)[::-1]
     _, firsts = np.unique(_hashes(table)[rows], return_index=True)
     return table.take(rows[firsts[:_NOTICE_TRACKS]]).combine_chunks()

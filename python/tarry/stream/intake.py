@@ -99,7 +99,7 @@ class Intake:
         # Dicts often leave out keys that they have no value for.
         if frame.kind == "dicts":
             has_new = self.presumes_one_track and not set(frame.names) <= set(self.names)
-            if has_new or not set(fields.names()) <= set(frame.names):
+            if has_new or not set(fields.essential()) <= set(frame.names):
                 raise _other_columns(frame.names, self.names)
         elif frame.names != self.names and set(map(str, frame.names)) != set(map(str, self.names)):
             raise _other_columns(frame.names, self.names)

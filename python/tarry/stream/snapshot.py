@@ -163,6 +163,7 @@ def _describe(intake: Intake, side: str, late: Frame, parts: dict[str, bytes]) -
         "names": list(map(str, intake.names)),
         "fields": asdict(plan.fields),
         "time_unit": times.unit,
+        "is_modern": times.is_modern,
         "crs": crs.to_wkt() if hasattr(crs, "to_wkt") else crs,
         "coordinates": plan.system.coordinates,
         "unprojected": plan.system.unprojected,
@@ -186,7 +187,8 @@ def _restore_intake(call: Call, known: Any, side: str, parts: dict[str, memoryvi
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in known["fields"].items()}
     *id_types, time_type = _read(parts[f"{side}types"]).schema.types
     system = System(crs, known["coordinates"], known["unprojected"])
-    plan = Plan(call, Fields(**fields), TimeFormat(time_type, known["time_unit"]), system)
+    times = TimeFormat(time_type, known["time_unit"], known["is_modern"])
+    plan = Plan(call, Fields(**fields), times, system)
     pattern = wrap(from_table(known["kind"], _read(parts[f"{side}pattern"])))
     return Intake(plan, pattern, known["names"], id_types, None)
 

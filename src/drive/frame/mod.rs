@@ -35,7 +35,7 @@ use crate::parallel;
 use crate::place::Places;
 use crate::sweep::Sweep;
 use crate::track::chain::{Link, Links};
-use crate::track::{Fix, Label, Operator, Stored, Table, Tabulate};
+use crate::track::{Fix, Label, Measure, Operator, Stored, Table, Tabulate};
 
 pub struct FrameDriver<'a> {
     /// The fixes, and then a join's queries.
@@ -146,6 +146,29 @@ impl Driver for FrameDriver<'_> {
         let table = operator.tabulate(&records);
         drop(records);
         self.outcome(table, None)
+    }
+
+    fn measure<Op, Record: Stored + Default, const N: usize>(self, operator: Op) -> Result<Outcome>
+    where
+        Op: Operator<Output = Label<Record>> + Measure<N, Record = Record>,
+    {
+        // Zeroed memory is not touched until a task writes to it.
+        let mut columns = [(); N].map(|()| vec![0.0; self.fixes().rows()]);
+        for chunk in self.fixes().chunks() {
+            for index in chunk.valid.iter().flat_map(|valid| Vec::from_iter((!valid).set_indices()))
+            {
+                columns.iter_mut().for_each(|column| column[chunk.rows.start + index] = f64::NAN);
+            }
+        }
+        let places = columns.each_mut().map(|column| Scatter::new(column));
+        self.run(&operator, |label| {
+            for (places, number) in places.iter().zip(Op::numbers(&label.value)) {
+                // SAFETY: as in `label`.
+                unsafe { places.put(label.row as usize, number) };
+            }
+            None::<()>
+        })?;
+        self.outcome(operator.table(columns), None)
     }
 
     /// Frames are chained call by call. A stream's chain comes here only to show its columns.

@@ -1,0 +1,221 @@
+"""Noisy fixes: finding them, leaving them out, and smoothing the rest."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, Unpack
+
+from tarry.errors import TarryError
+from tarry.operators import FrameT, operator, run
+from tarry.options import (
+    Duration,
+    SharedOptions,
+    Span,
+    choice,
+    metres,
+    number_between,
+    optional_span,
+    span,
+)
+
+Mode: TypeAlias = Literal["smooth", "filter"]
+
+# A column's name; None to recognise it by its name; "" to use none.
+Field: TypeAlias = str | None
+
+
+@operator
+def label_noise(
+    df: FrameT,
+    *,
+    max_speed: float | None = None,
+    max_acceleration: float | None = None,
+    max_accuracy: float | None = 200,
+    sources: Sequence[str] | None = None,
+    accuracy_field: Field = None,
+    source_field: Field = None,
+    speed_field: Field = None,
+    bearing_field: Field = None,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Say which fixes are wrong, and why.
+
+    A fix is judged against its own track, so the defaults suit walkers, ships and aircraft alike.
+    One bad fix never condemns the good ones after it. A value that equals a limit is within it.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        max_speed: The most m/s from the last good fix.
+        max_acceleration: The most m/s², turns included.
+        max_accuracy: The worst reported accuracy, in metres.
+        sources: The values of the source field to keep, such as "gps", in any letter case.
+        accuracy_field: The column of reported accuracies. Like the next three, it is recognised
+            by its name if left out, and "" means none.
+        source_field: The column that says where each fix came from.
+        speed_field: The column of reported speeds, in any unit.
+        bearing_field: The column of reported bearings, in degrees.
+
+    Returns:
+        Every row in its place, with NOISE_REASON: null for a good fix, else invalid, null_island,
+        duplicate, timestamp, accuracy, source, spike, speed, acceleration, bearing or drift.
+
+    Example:
+        >>> import pandas as pd
+        >>> ride = pd.DataFrame({"t": [0, 10, 20, 30], "x": [0, 100, 9000, 300], "y": 0})
+        >>> label_noise(ride, wkid="planar").NOISE_REASON.dropna().to_dict()
+        {2: 'spike'}
+    """
+    fields = accuracy_field, source_field, speed_field, bearing_field
+    options = sieve_options(max_speed, max_acceleration, max_accuracy, sources, fields)
+    return run("label_noise", df, options, shared)
+
+
+@operator
+def clean(
+    df: FrameT,
+    *,
+    max_speed: float | None = None,
+    max_acceleration: float | None = None,
+    max_accuracy: float | None = 200,
+    sources: Sequence[str] | None = None,
+    accuracy_field: Field = None,
+    source_field: Field = None,
+    speed_field: Field = None,
+    bearing_field: Field = None,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Leave out the fixes that `label_noise` finds wrong.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        max_speed: The most m/s from the last good fix.
+        max_acceleration: The most m/s², turns included.
+        max_accuracy: The worst reported accuracy, in metres.
+        sources: The values of the source field to keep, such as "gps", in any letter case.
+        accuracy_field: The column of reported accuracies. Like the next three, it is recognised
+            by its name if left out, and "" means none.
+        source_field: The column that says where each fix came from.
+        speed_field: The column of reported speeds, in any unit.
+        bearing_field: The column of reported bearings, in degrees.
+
+    Returns:
+        The good rows, in their order and with their index.
+
+    Example:
+        >>> import pandas as pd
+        >>> ride = pd.DataFrame({"t": [0, 10, 20, 30], "x": [0, 100, 9000, 300], "y": 0})
+        >>> clean(ride, wkid="planar").x.tolist()
+        [0, 100, 300]
+    """
+    fields = accuracy_field, source_field, speed_field, bearing_field
+    options = sieve_options(max_speed, max_acceleration, max_accuracy, sources, fields)
+    return run("clean", df, options | {"drops": True}, shared)
+
+
+@operator
+def smooth(
+    df: FrameT,
+    *,
+    mode: Mode = "smooth",
+    noise: float | None = None,
+    max_gap: Duration = "5min",
+    lag: Duration | None = None,
+    accuracy_field: Field = None,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Move each fix to where the track most likely was, by a Kalman filter.
+
+    It is stiff on straight stretches and loose at corners, and holds still while the track does.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        mode: "smooth" uses the fixes on both sides, "filter" only the past.
+        noise: The standard deviation of each coordinate's error in metres, where a fix reports no
+            accuracy. The default is what the track's own scatter shows.
+        max_gap: After a longer silence, smoothing starts afresh.
+        lag: The longest that a fix waits for later ones. Set it in a stream, which otherwise holds
+            up to 1,152 fixes of a track.
+        accuracy_field: The column of reported accuracies. It is recognised by its name if left
+            out, and "" means none.
+
+    Returns:
+        Every row in its place with its new position, the first one as RAW_X and RAW_Y,
+        SMOOTH_SPEED in m/s, SMOOTH_BEARING in degrees clockwise from north (null until the track
+        has moved), and SMOOTH_ERROR, the standard deviation of each coordinate in metres.
+
+    Example:
+        >>> import pandas as pd
+        >>> parked = pd.DataFrame({"t": range(0, 240, 30), "x": [0, 8] * 4, "y": 0})
+        >>> smooth(parked, wkid="planar").x.round().tolist()
+        [4.0, 4.0, 4.0, 4.0, 4.0, 4.0, 4.0, 4.0]
+    """
+    is_filter = choice("mode", mode, Mode) == "filter"
+    if is_filter and lag is not None:
+        raise TarryError("a filter uses only the past: leave out lag, or set mode='smooth'")
+    options = {
+        "noise": optional_noise(noise),
+        # Under another name, since a stream that forgets sooner is no conflict.
+        "gap": span("max_gap", max_gap),
+        "lag": Span("lag", 0) if is_filter else optional_span("lag", lag),
+        "reported": {"accuracy_field": accuracy_field},
+    }
+    return run("smooth", df, options, shared)
+
+
+@operator
+def mileage(
+    df: FrameT,
+    *,
+    noise: float | None = None,
+    max_accuracy: float | None = 200,
+    accuracy_field: Field = None,
+    **shared: Unpack[SharedOptions],
+) -> FrameT:
+    """Measure how far each track went, from raw fixes.
+
+    It cleans and smooths them first. Spikes, jitter at a standstill and jumps add nothing.
+
+    Args:
+        df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        noise: As for `smooth`.
+        max_accuracy: The worst reported accuracy that counts, in metres.
+        accuracy_field: The column of reported accuracies. It is recognised by its name if left
+            out, and "" means none.
+
+    Returns:
+        One row for each track: its id and MILEAGE_DISTANCE in metres.
+
+    Example:
+        >>> import pandas as pd
+        >>> ride = pd.DataFrame({"t": [0, 10, 20, 30], "x": [0, 100, 9000, 300], "y": 0})
+        >>> mileage(ride, wkid="planar").MILEAGE_DISTANCE.round().tolist()
+        [300.0]
+    """
+    options = sieve_options(None, None, max_accuracy, None, (accuracy_field, None, None, None))
+    return run("mileage", df, options | {"noise": optional_noise(noise)}, shared)
+
+
+def optional_noise(noise: float | None) -> float | None:
+    return None if noise is None else number_between("noise", noise, 0, 1e6)
+
+
+def sieve_options(
+    max_speed: float | None,
+    max_acceleration: float | None,
+    max_accuracy: float | None,
+    sources: Sequence[str] | None,
+    fields: tuple[Field, Field, Field, Field],
+) -> dict[str, Any]:
+    limits = {"max_speed": max_speed, "max_acceleration": max_acceleration}
+    names = "accuracy_field", "source_field", "speed_field", "bearing_field"
+    reported = dict(zip(names, fields, strict=True))
+    if sources is None:
+        del reported["source_field"]
+    else:
+        listed = sources if isinstance(sources, list | tuple | set | frozenset) else [sources]
+        sources = sorted(str(source).strip().lower() for source in listed)
+    return {
+        **{o: v if v is None else number_between(o, v, 0, 1e9) for o, v in limits.items()},
+        "max_accuracy": None if max_accuracy is None else metres("max_accuracy", max_accuracy),
+        "sources": sources,
+        "reported": reported,
+        "is_modern": False,
+    }
