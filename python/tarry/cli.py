@@ -31,7 +31,12 @@ _METAVARS: dict[Any, str] = {float: "NUMBER", Duration: "SPAN", Duration | None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if arguments and arguments[0] in ("serve", "replay"):
+            from tarry.service import commands
+
+            return commands.main(arguments)
         options = vars(_parser().parse_args(arguments))
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
