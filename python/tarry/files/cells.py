@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarry.inputs.names import is_id, plain
+from tarry.files.chunks import as_plain_integers, is_tidy, map_chunks, may_hold
+from tarry.files.settings import Settings
 from tarry.inputs.values import sample
 
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
@@ -25,23 +26,27 @@ def escape(texts: Any) -> Any:
     return pc.if_else(pc.match_substring_regex(texts, f"^(?:{NUMBER.pattern})$"), texts, escaped)
 
 
-def unescape(texts: Any) -> Any:
-    if not pc.any(pc.starts_with(texts, "'")).as_py():
+def unescape(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not may_hold(texts, "'") or not pc.any(pc.starts_with(texts, "'")).as_py():
         return texts
     return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1")
 
 
-def type_columns(table: pa.Table, names: set[str], ids: Sequence[str]) -> pa.Table:
+def type_columns(table: pa.Table, names: set[str], settings: Settings) -> pa.Table:
     """Make numbers of the text columns among `names` that are numbers."""
     for index, field in enumerate(table.schema):
         if field.name in names and pa.types.is_string(field.type):
-            is_name = is_id(field.name) or plain(field.name) in map(plain, ids)
-            table = table.set_column(index, field.name, _typed(table[index], is_name))
+            typed = _typed(table[index], settings.is_id(field.name))
+            table = table.set_column(index, field.name, typed)
     return table
 
 
-def _typed(cells: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray:
-    texts = _null_where(pc.ascii_trim_whitespace(cells), [""])
+def _typed(texts: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray:
+    integers = map_chunks(as_plain_integers, texts)
+    if texts.null_count < len(texts) and all(chunk is not None for chunk in integers):
+        return pa.chunked_array(integers)
+    if not all(map_chunks(is_tidy, texts)):
+        texts = _null_where(pc.ascii_trim_whitespace(texts), [""])
     if all(text in _MISSING or _is_number(text) for text in sample(texts, 100).to_pylist()):
         numbers = _numbers(_null_where(texts, _MISSING), is_name)
         if numbers is not None:

@@ -1,12 +1,7 @@
-"""Delimited text: finds the separator and the header, and lets pyarrow read the rest."""
+"""Delimited text, which pyarrow reads once it is told where the table is and what not to guess."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -15,138 +10,67 @@ import pyarrow.csv
 
 from tarry.errors import TarryError
 from tarry.files.cells import NUMBER, unescape
-from tarry.files.formats import compression_of
-from tarry.inputs.names import is_id, mentioning, named, plain
+from tarry.files.chunks import may_hold
+from tarry.files.layout import Layout, find_layout, not_text
+from tarry.files.settings import Settings
+from tarry.files.sources import Source
+from tarry.inputs.names import named, plain
 
-_HEAD_BYTES = 1 << 20
-_HEAD_ROWS = 200
-_SEPARATORS = ",;\t|"
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    names: list[str]
-    # Lines up to and including the header.
-    lines: int
-    rows: list[list[str]]
-    # Higher for a likelier reading.
-    score: tuple[int, bool, int]
+_BLOCK_BYTES = 1 << 22
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(?P<zone>Z|[+-][\d:]+)?")
 
 
-def read_delimited(
-    path: Path, separator: str | None, encoding: str, ids: Sequence[str], time_field: str | None
-) -> pa.Table:
+def read_delimited(source: Source, settings: Settings) -> pa.Table:
     """Columns stay text, for `type_columns`, where pyarrow's guess could change a value."""
-    if separator is not None and not (len(separator) == 1 and separator.isascii()):
-        raise TarryError(f"separator must be one character, not {separator!r}")
-    head = _read_head(path, encoding)
-    layouts = [layout for mark in separator or _SEPARATORS if (layout := _layout(head, mark))]
-    if not layouts:
-        raise TarryError(f"{path} has no header row: add one, or set separator")
-    layout = max(layouts, key=lambda layout: layout.score)
-    untyped = {
-        name
-        for index, name in enumerate(layout.names)
-        if _needs_care(
-            name, [row[index] for row in layout.rows if index < len(row)], ids, time_field
-        )
-    }
-    table = _read_rows(path, layout, encoding, untyped)
+    layout = find_layout(source, settings.separator, settings.encoding, settings.columns)
+    table = _read_typed(source, layout, settings)
     for index, field in enumerate(table.schema):
         if pa.types.is_binary(field.type):
-            raise _not_text(path, encoding)
+            raise not_text(source, settings.encoding)
         if table[index].null_count == len(table):
             # It then fits with whatever other files have.
             table = table.set_column(index, field.name, pa.nulls(len(table)))
         elif pa.types.is_string(field.type):
-            _refuse_swallowed_rows(table[index], path, layout)
-            table = table.set_column(index, field.name, unescape(table[index]))
-    return _without_empty_rows(table)
+            _refuse_swallowed_rows(table[index], source, layout)
+            if settings.escape:
+                table = table.set_column(index, field.name, unescape(table[index]))
+    return _without_empty_rows(_without_repeated_headers(table))
 
 
-def _refuse_swallowed_rows(cells: pa.ChunkedArray, path: Path, layout: _Layout) -> None:
-    """A quote that is never closed makes one cell of the rows after it."""
-    mark = re.escape(layout.separator) if layout.separator != "\t" else r"\t"
-    row = rf"\n([^\n{mark}]*{mark}){{{min(len(layout.names) - 1, 100)}}}"
-    lines = cells.filter(pc.match_substring(cells, "\n"))
-    for cell in lines.filter(pc.match_substring_regex(lines, row))[:1].to_pylist():
-        start = cell.partition("\n")[0][:60]
-        raise TarryError(f"{path} has a quote that is never closed, before {start!r}: close it")
+def _read_typed(source: Source, layout: Layout, settings: Settings) -> pa.Table:
+    texts, times = {}, {}
+    for index, name in enumerate(layout.names):
+        cells = [row[index] for row in layout.rows if index < len(row) and row[index]]
+        if _needs_care(name, cells, settings):
+            texts[name] = pa.string()
+        spellings = list(map(_ISO_TIME.fullmatch, cells)) if settings.is_time(name) else []
+        if spellings and spellings[0] and all(spellings) and not settings.is_id(name):
+            times[name] = pa.timestamp("us", "UTC" if spellings[0]["zone"] else None)
+    # It is much quicker to take the rest for like the first rows, and to start again if it is not.
+    quoted = layout.has_quotes
+    if times or not quoted:
+        with suppress(pa.ArrowInvalid, TarryError):
+            table = _read_rows(source, layout, settings.encoding, texts | times, quoted=quoted)
+            if quoted or not any(c.type == pa.string() and may_hold(c, '"') for c in table.columns):
+                return table
+    return _read_rows(source, layout, settings.encoding, texts, quoted=True)
 
 
-def _read_head(path: Path, encoding: str) -> str:
-    with pa.input_stream(path, compression_of(path)) as stream:
-        head = stream.read(_HEAD_BYTES)
-    try:
-        # Far fewer characters than bytes, so that it never reaches one that was cut in two.
-        text = io.TextIOWrapper(io.BytesIO(head), encoding, newline="").read(_HEAD_BYTES // 8)
-    except LookupError as error:
-        raise TarryError(f"encoding {encoding!r} is not known: try 'utf-8' or 'cp1252'") from error
-    except UnicodeError as error:
-        raise _not_text(path, encoding) from error
-    if "\0" in text[:4]:
-        raise _not_text(path, encoding)
-    return text.removeprefix("\ufeff")
-
-
-def _not_text(path: Path, encoding: str) -> TarryError:
-    return TarryError(f"{path} is not {encoding} text: set encoding, such as 'cp1252' or 'utf-16'")
-
-
-def _layout(head: str, separator: str) -> _Layout | None:
-    """The header is the row that names the most roles, else the first full one."""
-    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = []
-    try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                rows.append((reader.line_num, cells))
-            if len(rows) == _HEAD_ROWS:
-                break
-    except csv.Error:
-        return None
-    widths = Counter(len(cells) for _, cells in reversed(rows))
-    best = None
-    for index, (lines, cells) in enumerate(rows[:50]):
-        roles = sum(bool(mentioning(role, cells[:64])) for role in ("track", "time", "x", "y"))
-        if roles < 3 and any(NUMBER.fullmatch(cell) for cell in cells[:64]):
-            # Titles may hold numbers, but nothing below a row of data is the header.
-            if len(cells) == widths.most_common(1)[0][0] and all(cells):
-                break
-            continue
-        is_full = len(cells) == widths.most_common(1)[0][0] and sum(map(bool, cells)) * 2 > len(
-            cells
-        )
-        score = (min(roles, len(cells)) if is_full or roles > 2 else 0, is_full, len(cells))
-        if len(cells) > 1 and (best is None or score > best.score):
-            below = [cells for _, cells in rows[index + 1 :]]
-            best = _Layout(separator, _names(cells), lines, below, score)
-    return best
-
-
-def _names(cells: list[str]) -> list[str]:
-    """Each is distinct, yet a repeated one still reads as the same name, and so as ambiguous."""
-    names: list[str] = []
-    for index, name in enumerate(unescape(pa.array(cells)).to_pylist()):
-        name = name or f"column_{index + 1}"
-        while name in names:
-            name += "_"
-        names.append(name)
-    return names
-
-
-def _needs_care(name: str, cells: list[str], ids: Sequence[str], time_field: str | None) -> bool:
-    if is_id(name) or plain(name) in map(plain, ids):
+def _needs_care(name: str, cells: list[str], settings: Settings) -> bool:
+    if settings.is_id(name) or not cells:
         return True
-    is_time = mentioning("time", [name]) or plain(name) in ("date", plain(time_field or "time"))
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-    if is_time or named("x", [name]) or named("y", [name]):
+    if settings.is_time(name) or plain(name) == "date" or named("x", [name]) or named("y", [name]):
         return not numbers or any("," in cell for cell in numbers)
-    return not any(cells) or any(re.fullmatch(r"[\d,+-]+|\d+[eE]\d+|0x\w+", c) for c in cells)
+    if any(re.fullmatch(r".*,.*|0\d+|\d+[eE]\d+|0x\w+", cell) for cell in cells):
+        return True
+    is_whole = any(re.fullmatch(r"[\d+-]+", cell) for cell in cells)
+    return is_whole and not any("." in cell for cell in numbers)
 
 
-def _read_rows(path: Path, layout: _Layout, encoding: str, untyped: set[str]) -> pa.Table:
+def _read_rows(
+    source: Source, layout: Layout, encoding: str, types: dict[str, pa.DataType], *, quoted: bool
+) -> pa.Table:
     ragged: list[Any] = []
 
     def on_ragged(row: Any) -> str:
@@ -156,38 +80,64 @@ def _read_rows(path: Path, layout: _Layout, encoding: str, untyped: set[str]) ->
         return "error"
 
     try:
-        with pa.input_stream(path, compression_of(path)) as stream:
+        with source.open() as stream:
             return pyarrow.csv.read_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
-                    column_names=layout.names, skip_rows=layout.lines, encoding=encoding
+                    column_names=layout.names,
+                    skip_rows=layout.lines,
+                    encoding=encoding,
+                    block_size=_BLOCK_BYTES,
                 ),
                 # Without newlines_in_values, an open quote silently drops the rest of its block.
                 pyarrow.csv.ParseOptions(
                     delimiter=layout.separator,
-                    newlines_in_values=True,
+                    quote_char='"' if quoted else False,
+                    newlines_in_values=quoted,
                     invalid_row_handler=on_ragged,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(untyped, pa.string()),
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=False,
+                    column_types=types, strings_can_be_null=True, quoted_strings_can_be_null=False
                 ),
             )
     except pa.ArrowInvalid as error:
         if ragged:
             raise TarryError(
-                f"{path} has {len(layout.names)} columns, but {ragged[0].actual_columns} in the "
+                f"{source} has {len(layout.names)} columns, but {ragged[0].actual_columns} in the "
                 f"row {ragged[0].text[:200]!r}: correct that row, or if it is the last, fetch "
-                "the whole file"
+                "the whole file. If all are so, set columns"
             ) from error
         if not layout.rows:
             return pa.schema(dict.fromkeys(layout.names, pa.null())).empty_table()
         if "UTF8" in str(error):
-            raise _not_text(path, encoding) from error
+            raise not_text(source, encoding) from error
         raise
     except UnicodeError as error:
-        raise _not_text(path, encoding) from error
+        raise not_text(source, encoding) from error
+
+
+def _refuse_swallowed_rows(cells: pa.ChunkedArray, source: Source, layout: Layout) -> None:
+    """A quote that is never closed makes one cell of the rows after it."""
+    if not may_hold(cells, "\n"):
+        return
+    mark = re.escape(layout.separator) if layout.separator != "\t" else r"\t"
+    row = rf"\n([^\n{mark}]*{mark}){{{min(len(layout.names) - 1, 100)}}}"
+    for cell in cells.filter(pc.match_substring_regex(cells, row))[:1].to_pylist():
+        start = cell.partition("\n")[0][:60]
+        raise TarryError(f"{source} has a quote that is never closed, before {start!r}: close it")
+
+
+def _without_repeated_headers(table: pa.Table) -> pa.Table:
+    """Files that were joined end to end have them, and so nothing but text."""
+    if any(kind != pa.string() for kind in table.schema.types):
+        return table
+    is_header = pa.scalar(True)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells = pc.utf8_trim(column, "\ufeff \t")
+        is_header = pc.and_(is_header, pc.equal(cells, name).fill_null(False))
+        if not pc.any(is_header).as_py():
+            return table
+    return table.filter(pc.invert(is_header))
 
 
 def _without_empty_rows(table: pa.Table) -> pa.Table:

@@ -1,21 +1,50 @@
-"""What a file's name says about its format."""
+"""What a file's name, or failing that its first bytes, say about its format."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from tarry.errors import TarryError
 
-Format = Literal["text", "parquet"]
+Format: TypeAlias = Literal[
+    "text", "parquet", "arrow", "json", "gpx", "kml", "xml", "plt", "gtfs_realtime", "vector"
+]
 
-_FORMATS: dict[str, Format] = {
-    ".csv": "text",
-    ".tsv": "text",
-    ".txt": "text",
-    ".parquet": "parquet",
-    ".geoparquet": "parquet",
-    ".pq": "parquet",
+_SUFFIXES: dict[Format, str] = {
+    "text": ".csv .tsv .txt",
+    "parquet": ".parquet .geoparquet .pq",
+    "arrow": ".arrow .arrows .feather",
+    "json": ".geojson .json .jsonl .ndjson .geojsonl",
+    "gpx": ".gpx",
+    "kml": ".kml",
+    "xml": ".xml",
+    "plt": ".plt",
+    "gtfs_realtime": ".pb",
+    "vector": ".gpkg .shp .fgb",
 }
+FORMATS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+ARCHIVES = (".zip", ".kmz")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+
+_ADVICE = {
+    ".pbf": "if it is OpenStreetMap's, give it as the roads; if GTFS Realtime, set format to 'pb'",
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheet as CSV"),
+}
+_SIGNATURES = {
+    rb"\x1f\x8b": ".gz",
+    rb"BZh\d1AY": ".bz2",
+    rb"\x28\xb5\x2f\xfd": ".zst",
+    rb"\x04\x22\x4d\x18": ".lz4",
+    rb"PK\x03\x04": ".zip",
+    rb"PAR1": ".parquet",
+    rb"ARROW1|\xff{4}": ".arrow",
+    rb"SQLite format": ".gpkg",
+    rb"Geolife trajectory": ".plt",
+    # A header, and in it the version.
+    rb"(?s)\x0a.\x0a[\x01-\x05]\d": ".pb",
+    rb"(\xef\xbb\xbf)?\s*[{[\x1e]": ".json",
+    rb"(\xef\xbb\xbf)?\s*<": ".xml",
+}
 
 
 def compression_of(path: Path) -> str | None:
@@ -27,11 +56,19 @@ def suffix_of(path: Path) -> str:
     return (path.with_suffix("") if compression_of(path) else path).suffix.lower()
 
 
-def format_of(path: Path) -> Format:
-    found = _FORMATS.get(suffix_of(path))
-    if found is None or (found == "parquet" and compression_of(path)):
-        raise TarryError(
-            f"the name {path.name!r} shows no known format: use {', '.join(_FORMATS)}, "
-            f"and for compressed text add {', '.join(_COMPRESSIONS)}"
-        )
-    return found
+def as_suffix(format: object) -> str:
+    """The option `format` is the suffix that the file might have had."""
+    suffix = "." + str(format).lower().lstrip(".")
+    if suffix not in FORMATS:
+        known = ", ".join(suffix[1:] for suffix in FORMATS)
+        raise TarryError(f"format must be one of {known}, not {format!r}")
+    return suffix
+
+
+def suffix_shown_by(head: bytes) -> str:
+    return next((suffix for mark, suffix in _SIGNATURES.items() if re.match(mark, head)), ".csv")
+
+
+def unknown_format(path: Path) -> TarryError:
+    advice = _ADVICE.get(suffix_of(path), f"set format, or use one of {', '.join(FORMATS)}")
+    return TarryError(f"the name {path.name!r} shows no known format: {advice}")

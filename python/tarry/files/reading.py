@@ -1,123 +1,154 @@
 """`read`: one file or many as a frame."""
 
-import glob
 import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import IO, Any, Literal, TypeAlias
 
 import pyarrow as pa
 
 from tarry.errors import TarryError
 from tarry.files.cells import type_columns
+from tarry.files.columnar import partition_values, read_arrow, read_parquet
+from tarry.files.combining import combine
 from tarry.files.dates import parse_time_columns
 from tarry.files.delimited import read_delimited
-from tarry.files.formats import format_of
-from tarry.files.parquet import parts_of, read_parquet
+from tarry.files.formats import FORMATS, Format, as_suffix
+from tarry.files.geolife import read_plt
+from tarry.files.geometry import with_parsed_wkt, with_vertices
+from tarry.files.gpx import read_gpx
+from tarry.files.json_rows import read_json
+from tarry.files.markup import read_xml
+from tarry.files.settings import Settings
+from tarry.files.sources import Source, find_sources, naming_faults
+from tarry.files.tracks import as_one_track, file_names, is_one_track, with_track_ids
+from tarry.files.transit import read_gtfs_realtime
+from tarry.files.vector import read_vector
+from tarry.files.watching import watching
 from tarry.frames import from_table
 from tarry.frames.geoarrow import declared_geometries
-from tarry.inputs.names import Role, named, plain
-from tarry.options import as_path, choice, flag
+from tarry.inputs.names import mentioning
+from tarry.options import choice, flag
 
 Backend: TypeAlias = Literal["pandas", "polars", "arrow"]
-PathLike: TypeAlias = str | os.PathLike[str]
+File: TypeAlias = str | os.PathLike[str] | IO[Any]
+
+_READERS: dict[Format, Callable[[Source, Settings], pa.Table]] = {
+    "text": read_delimited,
+    "parquet": read_parquet,
+    "arrow": read_arrow,
+    "json": read_json,
+    "gpx": read_gpx,
+    "kml": read_xml,
+    "xml": read_xml,
+    "plt": read_plt,
+    "gtfs_realtime": read_gtfs_realtime,
+    "vector": read_vector,
+}
 
 
 def read(
-    path: PathLike | Sequence[PathLike],
+    path: File | Sequence[File],
     *,
     dayfirst: bool | None = None,
     backend: Backend = "pandas",
+    format: str | None = None,
+    columns: Sequence[str] | None = None,
     separator: str | None = None,
     encoding: str = "utf-8",
+    escape: bool = True,
+    layer: str | None = None,
+    vertices: bool = False,
+    file_field: str | None = None,
     track_id_field: str | Sequence[str] | None = None,
     time_field: str | None = None,
 ) -> Any:
-    """Read delimited text or Parquet, with its times parsed.
+    """Read one file or many as a frame, with its times parsed.
+
+    It knows delimited text, Parquet, GeoParquet, Arrow, GeoJSON, JSON Lines, GPX, KML, GeoLife,
+    GTFS Realtime, NextBus, GeoPackage and shapefiles, compressed or in a zip too. Among several
+    files with no id, each is a track.
 
     Args:
-        path: A file, a folder of Parquet, a pattern such as "days/*.csv", or a list of those.
+        path: A file, a folder, a pattern such as "days/*.csv", an open file, or a list of those.
         dayfirst: Whether 03/04/2021 is in April. It is needed only where the dates do not show.
         backend: The kind of frame to return.
-        separator: What divides the cells of text, if not a comma, semicolon, tab or bar.
+        format: The suffix that the files should have had, such as "csv" or "pb".
+        columns: The names of the columns of text that has no header, or in place of its own.
+        separator: What divides the cells of text, if not a comma, semicolon, tab, bar or space.
         encoding: The encoding of text.
+        escape: Take away the apostrophe that `write` puts before text that looks like a formula.
+        layer: The layer of a GeoPackage, the folder of KML, or for GPX "waypoints".
+        vertices: Make a row of each vertex of a line, and so a track of the line.
+        file_field: A column to add, with the name of each row's file.
         track_id_field: Columns to keep exactly as written, besides those named like ids.
         time_field: The column to parse as times, if its name does not show it.
+
+    Returns:
+        A pandas frame, or a GeoDataFrame if the file has geometry, unless `backend` says otherwise.
+
+    Example:
+        >>> from io import StringIO
+        >>> read(StringIO("007;17.06.2014 14:13;10,5;50,25"), columns=["uid", "t", "lon", "lat"])
+           uid                   t   lon    lat
+        0  007 2014-06-17 14:13:00  10.5  50.25
     """
     choice("backend", backend, Backend)
     dayfirst = None if dayfirst is None else flag("dayfirst", dayfirst)
-    sources = _find(path if isinstance(path, list | tuple) else [path])
     ids = [track_id_field] if isinstance(track_id_field, str) else list(track_id_field or [])
-    files = [file for s in sources for file in (parts_of(s) if s.is_dir() else [s])]
-    if not files:
-        raise TarryError(
-            f"{path} holds no Parquet file: name files, or a pattern such as days/*.csv"
-        )
+    names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
+    settings = Settings(names, separator, encoding, flag("escape", escape), layer, ids, time_field)
+    given = path if isinstance(path, list | tuple) else [path]
+    if not given:
+        raise TarryError("the list of files is empty: name at least one")
+    sources = find_sources(given, None if format is None else as_suffix(format))
 
-    tables, untyped = [], set()
-    for file in files:
-        try:
-            if format_of(file) == "parquet":
-                table, texts = read_parquet(file)
-            else:
-                table = read_delimited(file, separator, encoding, ids, time_field)
-                texts = set(table.column_names)
-        except (OSError, pa.ArrowException) as error:
-            raise TarryError(
-                f"cannot read {file}: {str(error).rstrip('.')}. Check that the file is whole, and "
-                "is what its name says"
-            ) from error
-        tables.append(table)
-        untyped |= texts
-    if files == sources and len(files) > 1 and all(map(_is_one_track, tables)):
+    tables: list[pa.Table] = []
+    untyped: set[str] = set()
+    with watching(sources, tables):
+        for source in sources:
+            with naming_faults(source):
+                table, texts = _read_one(source, settings)
+            tables.append(with_vertices(table) if flag("vertices", vertices) else table)
+            untyped |= texts
+        tables = _with_files(tables, sources, settings, file_field)
+        # Types are settled last, so that every file's values have a say.
+        table = type_columns(combine(tables, sources), untyped, settings)
+        table = parse_time_columns(table, time_field, dayfirst)
+        return _convert(with_parsed_wkt(table), backend)
+
+
+def _read_one(source: Source, settings: Settings) -> tuple[pa.Table, set[str]]:
+    """The table, and which of its columns may be numbers that are still text."""
+    kind = FORMATS[source.suffix]
+    table = _READERS[kind](source, settings)
+    names = table.column_names
+    texts = set(names if kind == "text" else [])
+    if kind == "json":
+        texts = {n for n in names if mentioning("x", [n]) or mentioning("y", [n])}
+        texts |= set(filter(settings.is_time, names))
+    if kind == "parquet" or source.is_part:
+        for name, value in partition_values(source.path).items():
+            if name not in names:
+                texts.add(name)
+                table = table.append_column(
+                    name, pa.repeat(pa.scalar(value, pa.string()), len(table))
+                )
+    return table, texts
+
+
+def _with_files(
+    tables: list[pa.Table], sources: list[Source], settings: Settings, file_field: str | None
+) -> list[pa.Table]:
+    files = file_names(sources)
+    if file_field is not None:
+        if not isinstance(file_field, str) or any(file_field in t.column_names for t in tables):
+            raise TarryError(f"file_field must be the name of a new column, not {file_field!r}")
         pairs = zip(tables, files, strict=True)
-        tables = [t.add_column(0, "track_id", pa.repeat(str(file), len(t))) for t, file in pairs]
-
-    # Types are settled last, so that every file's values have a say.
-    table = type_columns(_concatenate(tables, files), untyped, ids)
-    return _convert(parse_time_columns(table, time_field, dayfirst), backend)
-
-
-def _find(patterns: Sequence[Any]) -> list[Path]:
-    found: dict[Path, Path] = {}
-    for pattern in map(as_path, patterns):
-        # Path.glob takes no absolute patterns.
-        matches = [str(pattern)] if pattern.exists() else glob.glob(str(pattern), recursive=True)  # noqa: PTH207
-        if not matches:
-            raise TarryError(f"there is no file {pattern}: check the path")
-        found |= {Path(match).resolve(): Path(match) for match in sorted(matches)}
-    return list(found.values())
-
-
-def _is_one_track(table: pa.Table) -> bool:
-    """Whether it has nothing but a time and a position."""
-    roles: tuple[Role, ...] = ("time", "x", "y", "geometry")
-    return all(any(named(role, [name]) for role in roles) for name in table.column_names)
-
-
-def _concatenate(tables: list[pa.Table], files: list[Path]) -> pa.Table:
-    if len(tables) == 1:
-        return tables[0]
-    spelling = {plain(name): name for name in reversed(tables[0].column_names)}
-    spelling |= {name: name for name in tables[0].column_names}
-    for index, table in enumerate(tables):
-        if declared_geometries(table.schema) != declared_geometries(tables[0].schema):
-            raise TarryError(
-                f"{files[index]} is in another coordinate system than {files[0]}: read them apart"
-            )
-        names = [spelling.get(n) or spelling.get(plain(n), n) for n in table.column_names]
-        tables[index] = table if names == table.column_names else table.rename_columns(names)
-    # A column that is text in one file is text in all, until its type is settled.
-    texts = {field.name for table in tables for field in table.schema if field.type == pa.string()}
-    try:
-        schemas = [
-            [f.with_type(pa.string()) if f.name in texts else f for f in t.schema] for t in tables
-        ]
-        pairs = zip(tables, schemas, strict=True)
-        tables = [table.cast(pa.schema(fields, table.schema.metadata)) for table, fields in pairs]
-        return pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise TarryError(f"the files do not fit together ({error}): read them apart") from error
+        tables = [t.append_column(file_field, pa.repeat(file, len(t))) for t, file in pairs]
+    are_apart = len(sources) > 1 and not any(source.is_part for source in sources)
+    if are_apart and all(is_one_track(table, settings) for table in tables):
+        tables = list(map(as_one_track, tables))
+    return list(map(with_track_ids, tables, files))
 
 
 def _convert(table: pa.Table, backend: Backend) -> Any:

@@ -1,0 +1,134 @@
+"""Where the table is in delimited text: its separator, its header and its first rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from tarry.errors import TarryError
+from tarry.files.cells import NUMBER, unescape
+from tarry.files.sources import Source
+from tarry.inputs.names import mentioning
+
+_HEAD_BYTES = 1 << 20
+_HEAD_ROWS = 200
+_SEPARATORS = ",;\t|"
+
+# The number of its last line, and its cells.
+_Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    # Lines before the data.
+    lines: int
+    rows: list[list[str]]
+    # Higher for a likelier reading.
+    score: tuple[int, ...]
+    # Whether the first rows of data have any.
+    has_quotes: bool = True
+
+
+def find_layout(
+    source: Source, separator: str | None, encoding: str, columns: Sequence[str] | None
+) -> Layout:
+    head = _read_head(source, encoding)
+    marks = separator or _SEPARATORS
+    if columns is not None:
+        layouts = [_named(head, mark, columns) for mark in separator or marks + " "]
+    else:
+        layouts = [layout for mark in marks if (layout := _headed(head, mark))]
+    if not layouts and not separator and (spaced := _headed(head, " ")) and spaced.score[0] > 2:
+        layouts = [spaced]
+    if not layouts:
+        raise TarryError(f"{source} has no header row: set columns to name them, or set separator")
+    best = max(layouts, key=lambda layout: layout.score)
+    return replace(best, has_quotes=any('"' in line for line in head.splitlines()[best.lines :]))
+
+
+def not_text(source: Source, encoding: str) -> TarryError:
+    return TarryError(
+        f"{source} is not {encoding} text: set encoding, such as 'cp1252' or 'utf-16'"
+    )
+
+
+def _read_head(source: Source, encoding: str) -> str:
+    head = io.BytesIO(source.read(_HEAD_BYTES))
+    try:
+        # Far fewer characters than bytes, so that it never reaches one that was cut in two.
+        text = io.TextIOWrapper(head, encoding, newline="").read(_HEAD_BYTES // 8)
+    except LookupError as error:
+        raise TarryError(f"encoding {encoding!r} is not known: try 'utf-8' or 'cp1252'") from error
+    except UnicodeError as error:
+        raise not_text(source, encoding) from error
+    if "\0" in text[:4]:
+        raise not_text(source, encoding)
+    return text.removeprefix("\ufeff")
+
+
+def _first_rows(head: str, separator: str) -> list[_Row]:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append((reader.line_num, cells))
+            if len(rows) == _HEAD_ROWS:
+                break
+    except csv.Error:
+        return []
+    return rows
+
+
+def _named(head: str, separator: str, columns: Sequence[str]) -> Layout:
+    """The data starts at the first row with a number or a date. Those above are titles."""
+    rows = _first_rows(head, separator)
+    has_data = [
+        not cells[0].startswith("#") and any(re.match(r"[+-]?\.?\d", cell) for cell in cells)
+        for _, cells in rows
+    ]
+    first = has_data.index(True) if any(has_data) else min(len(rows), 1)
+    lines = rows[first - 1][0] if first else 0
+    below = [cells for _, cells in rows[first:]]
+    widths = [len(cells) for cells in below]
+    score = (widths.count(len(columns)), separator != " ", min(widths, default=0))
+    return Layout(separator, _distinct(list(columns)), lines, below, score)
+
+
+def _headed(head: str, separator: str) -> Layout | None:
+    """The header is the row that names the most roles, else the first full one."""
+    rows = _first_rows(head, separator)
+    widths = Counter(len(cells) for _, cells in reversed(rows))
+    best = None
+    for index, (lines, cells) in enumerate(rows[:50]):
+        is_usual = len(cells) == widths.most_common(1)[0][0]
+        roles = sum(bool(mentioning(role, cells[:64])) for role in ("track", "time", "x", "y"))
+        if roles < 3 and any(NUMBER.fullmatch(cell) for cell in cells[:64]):
+            # Titles may hold numbers, but nothing below a row of data is the header.
+            if is_usual and all(cells):
+                break
+            continue
+        is_full = is_usual and sum(map(bool, cells)) * 2 > len(cells)
+        score = (min(roles, len(cells)) if is_full or roles > 2 else 0, is_full, len(cells))
+        if len(cells) > 1 and (best is None or score > best.score):
+            below = [cells for _, cells in rows[index + 1 :]]
+            names = _distinct(unescape(pa.chunked_array([cells])).to_pylist())
+            best = Layout(separator, names, lines, below, score)
+    return best
+
+
+def _distinct(cells: list[str]) -> list[str]:
+    """A repeated name still reads as the same one, and so as ambiguous."""
+    names: list[str] = []
+    for index, name in enumerate(cells):
+        name = name or f"column_{index + 1}"
+        while name in names:
+            name += "_"
+        names.append(name)
+    return names

@@ -1,0 +1,77 @@
+"""The formats that GDAL knows, through pyogrio."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tarry.errors import TarryError, require
+from tarry.files.geometry import can_be_degrees, shapes_of, with_geometry
+from tarry.files.settings import Settings
+from tarry.files.sources import Source
+from tarry.frames.geoarrow import declared_geometries
+
+DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".kml": "LIBKML", ".gpx": "GPX"}
+
+
+def read_vector(source: Source, settings: Settings) -> pa.Table:
+    names = layer_names(source, settings)
+    if len(names) != 1:
+        raise TarryError(f"{source} has the layers {names[:40]}: set layer to one of them")
+    return read_layer(source, names[0])
+
+
+def layer_names(source: Source, settings: Settings) -> list[str]:
+    """Those with geometry, or the one that was asked for."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        layers = require("pyogrio", extra="geo").list_layers(source.path_or_bytes())
+    names = [name for name, kind in layers if kind is not None]
+    if settings.layer is not None and settings.layer not in names:
+        raise TarryError(f"layer is {settings.layer!r}, but {source} has {names[:40]}: name one")
+    return names if settings.layer is None else [settings.layer]
+
+
+def read_layer(source: Source, layer: str | int) -> pa.Table:
+    """Times stay text, which keeps each one's offset."""
+    # GDAL remarks on whatever it forgives.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        about, table = require("pyogrio", extra="geo").read_arrow(
+            source.path_or_bytes(), layer=layer, datetime_as_string=True
+        )
+    index = table.column_names.index(about["geometry_name"] or "wkb_geometry")
+    return table.set_column(index, table.field(index).with_name("geometry"), table[index])
+
+
+def without_empty_columns(table: pa.Table) -> pa.Table:
+    """GDAL gives every field that the format allows."""
+    shapes = declared_geometries(table.schema)
+    return table.select(
+        [n for n in table.column_names if table[n].null_count < len(table) or n in shapes]
+    )
+
+
+def in_degrees(table: pa.Table) -> pa.Table:
+    """For the formats that know no other system."""
+    name = next(iter(declared_geometries(table.schema)))
+    shapes = shapes_of(table, name)
+    if shapes.crs is None and not can_be_degrees(*shapes.get_coordinates().to_numpy().T):
+        raise TarryError("this format holds places on the Earth: set wkid to an EPSG code")
+    shapes = shapes if shapes.crs is None else shapes.to_crs(4326)
+    return with_geometry(table.replace_schema_metadata(), shapes.to_numpy(), 4326, name)
+
+
+def write_layer(table: pa.Table, path: Path, suffix: str, layer: str, **options: Any) -> None:
+    name = next(iter(declared_geometries(table.schema)))
+    shapes = shapes_of(table, name)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        require("pyogrio", extra="geo").write_arrow(
+            with_geometry(table.replace_schema_metadata(), shapes.to_numpy(), shapes.crs, name),
+            path,
+            layer=layer,
+            driver=DRIVERS[suffix],
+            geometry_name=name,
+            crs=shapes.crs and shapes.crs.to_wkt(),
+            **{"geometry_type": "Unknown", **options},
+        )
