@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tarry import validate as validate
     from tarry.fences import Fences
     from tarry.files import read, write
+    from tarry.maps import explore, plot
     from tarry.simulation import simulate
     from tarry.stream import Stream
 
@@ -30,6 +31,7 @@ __all__ = [
     "__version__",
     "clean",
     "encounters",
+    "explore",
     "fence_join",
     "fence_visits",
     "geofence",
@@ -45,6 +47,7 @@ __all__ = [
     "motion",
     "moving_clusters",
     "places",
+    "plot",
     "range_count",
     "range_join",
     "read",
@@ -63,6 +66,8 @@ _LAZY = {
     "Stream": "tarry.stream",
     "read": "tarry.files",
     "write": "tarry.files",
+    "explore": "tarry.maps",
+    "plot": "tarry.maps",
 }
 
 if not TYPE_CHECKING:
