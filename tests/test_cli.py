@@ -1,3 +1,4 @@
+import functools
 import inspect
 import io
 import subprocess
@@ -80,3 +81,81 @@ def test_bad_input_is_one_line_and_spares_the_output(text, flags, message, tmp_p
     (line,) = capfd.readouterr().err.splitlines()
     assert message in line
     assert output.read_text() == "earlier"
+
+
+def printed(capfd):
+    return tarry.read(io.StringIO(capfd.readouterr().out))
+
+
+def test_a_chain_and_a_pipe_give_what_python_does(harbour, harbour_file, capfd, monkeypatch):
+    expected = tarry.places(tarry.stay(harbour, dist_threshold=50), dist_threshold=500).PLACE_ID
+    first = ["stay", str(harbour_file), "--dist-threshold", "50"]
+    second = ["places", "--dist-threshold", "500"]
+    assert main([*first, "--x-field", "LON", "then", *second]) == 0
+    assert printed(capfd).PLACE_ID.tolist() == expected.tolist()
+
+    command = [sys.executable, "-m", "tarry", *first, "--to", "parquet"]
+    stays = subprocess.run(command, capture_output=True, check=True).stdout
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stays)))
+    assert main(second) == 0
+    assert printed(capfd).PLACE_ID.tolist() == expected.tolist()
+
+
+def test_fields_hold_along_a_chain(tmp_path, capfd):
+    (tmp_path / "a.txt").write_text("1 0 0 0\n1 400 9 0\n2 0 5000 0\n")
+    flags = "--columns bus,when,east,north --track-id-field bus --time-field when --wkid planar"
+    chain = f"motion {flags} --x-field east then stay --y-field north {tmp_path / 'a.txt'}"
+    assert main(chain.split()) == 0
+    assert printed(capfd).STAY_CENTER_X.tolist() == [4.5]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("stay {} then", "must be followed by an operator"),
+        ("stya {}", "invalid choice: 'stya'"),
+        ("stay {} --wkid 4326 then places --wkid 3857", "--wkid holds for the whole chain"),
+        ("stay {} -o a.docx", "no known format to write"),
+        ("stay {} -o nowhere/a.csv", "no such folder"),
+        ("explore {} -o a.csv", "use -o map.html"),
+    ],
+)
+def test_commands_that_are_refused(buses, arguments, message, capfd):
+    assert main([word.format(buses) for word in arguments.split()]) == 2
+    assert message in capfd.readouterr().err
+
+
+def test_with_no_input_it_does_not_wait_for_a_terminal(monkeypatch, capfd):
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    assert main(["stay"]) == 2
+    assert "name a file, or pipe one in" in capfd.readouterr().err
+
+
+def test_help_lists_every_command(capfd):
+    with pytest.raises(SystemExit):
+        main([])
+    listed = capfd.readouterr().out
+    for name in *OPERATORS, "explore", "convert", "serve", "replay":
+        assert f"\n    {name.replace('_', '-')}" in listed
+
+
+def test_maps_and_conversions(buses, tmp_path, monkeypatch):
+    drawn, explore = [], tarry.explore
+
+    @functools.wraps(explore)
+    def watched(*sources, **options):
+        drawn.append(explore(*sources, **options))
+        return drawn[-1]
+
+    monkeypatch.setattr(tarry, "explore", watched)
+    monkeypatch.chdir(tmp_path)
+    fences = "POLYGON ((0 0, 10.05 0, 10.05 60, 0 60, 0 0))"
+    assert main(["geofence", buses, "--fences", fences, "-o", "a.html", "--tiles", "none"]) == 0
+    assert drawn[0].layers == {"fences": 1, "tracks": 2, "fixes": 6, "events": 2}
+    assert (tmp_path / "a.html").read_text("utf-8") == drawn[0].html
+    assert main(["stay", buses, "-o", "stays.geojson"]) == 0
+    assert main(["convert", buses, "-o", "b.gpx"]) == 0
+    assert main(["explore", "b.gpx", "stays.geojson", "-o", "b.html"]) == 0
+    assert drawn[1].layers == {"b.gpx: tracks": 2, "b.gpx: fixes": 6, "stays.geojson": 2}
+    assert main(["trips", buses, "-o", "c.png"]) == 0
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")

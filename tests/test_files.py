@@ -1,4 +1,7 @@
 import gzip
+import io
+import os
+import zipfile
 
 import geopandas
 import pandas as pd
@@ -41,6 +44,11 @@ def with_times(*times):
         "Positions by time,,,\n,,,\n" + CLEAN,
         CLEAN.replace("\n", "\n\n,,,\n  \n"),
         CLEAN.rstrip(),
+        CLEAN.replace(",-", ",\u2212"),
+        CLEAN.replace("lat\n", "lat\n,UTC,degrees_east,degrees_north\n"),
+        CLEAN.replace("\n3,", "\nvehicle_id,timestamp,lon,lat\n3,"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("17 ", "17T").replace(",", " "),
         CLEAN.replace("7,2014", "7.0,2014"),
         with_times("06/17/2014 12:13:17 AM", "6/17/2014 2:13:17 PM"),
         with_times("17/06/2014 00:13:17", "17/06/2014 14:13:17"),
@@ -226,3 +234,101 @@ def test_files_in_different_systems_are_not_mixed(tmp_path):
         assert geopandas.read_parquet(tmp_path / f"{crs}.parquet").crs == crs
     with pytest.raises(tarry.TarryError, match="another coordinate system"):
         tarry.read(tmp_path / "*.parquet")
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t", " "])
+@pytest.mark.parametrize("top", ["", "# made in 2014\n\n", "bus,when,east,north\n"])
+def test_a_file_with_no_header_takes_the_names_given(read, top, mark):
+    rows = (top + CLEAN.partition("\n")[2].replace("17 ", "17T")).replace(",", mark)
+    names = ["vehicle_id", "timestamp", "lon", "lat"]
+    pd.testing.assert_frame_equal(read(rows, columns=names), read(CLEAN))
+    pd.testing.assert_frame_equal(read(rows, columns=", ".join(names)), read(CLEAN))
+
+
+def test_too_few_names_are_refused(read):
+    with pytest.raises(tarry.TarryError, match="has 3 columns, but 4 in the row"):
+        read(CLEAN.partition("\n")[2], columns=["t", "x", "y"])
+
+
+def test_a_first_row_with_no_position_is_not_taken_for_units(read):
+    assert len(read("uid,t,lon,lat\na,,NA,NA\na,1,2,3\na,2,3,4\n")) == 3
+
+
+@pytest.mark.parametrize(
+    ("last", "uid", "time", "note"),
+    [
+        ("007,2020-01-01T00:00:00,x", "007", "2020-01-01", "x"),
+        ("0x7,2020-01-01T00:00:00,x", "0x7", "2020-01-01", "x"),
+        ("7,2020/01/02 03:04, x ", 7, "2020-01-02 03:04", "x"),
+        ('7,2020-01-01T00:00:00,"a,\nb"', 7, "2020-01-01", "a,\nb"),
+        ('"7",2020-01-01T00:00:00,"a"', 7, "2020-01-01", "a"),
+        ("7,2020-01-01T00:00:00,'=a", 7, "2020-01-01", "=a"),
+    ],
+)
+def test_rows_far_down_may_be_unlike_the_first(read, last, uid, time, note):
+    df = read("uid,time,note\n" + "7,2020-01-01T00:00:00,x\n" * 200_000 + last)
+    assert len(df) == 200_001
+    assert df.iloc[-1].tolist() == [uid, pd.Timestamp(time), note]
+
+
+def test_each_file_is_a_track_unless_a_column_could_tell_tracks_apart(read, tmp_path):
+    for name in "a", "b":
+        read("t,lon,lat,speed,noise\n0,1,1,3,0.5\n9,1,1,4,0.7\n", f"phone-{name}.csv")
+        read("t,lon,lat,bus\n0,1,1,3\n9,1,1,4\n", f"day-{name}.csv")
+    assert tarry.read(tmp_path / "phone*").track_id.tolist()[1:3] == ["phone-a.csv", "phone-b.csv"]
+    with pytest.raises(tarry.TarryError, match="set track_id_field"):
+        tarry.stay(tarry.read(tmp_path / "day*"))
+    assert tarry.read(tmp_path / "day*", file_field="day").day[3] == "day-b.csv"
+
+
+def test_files_of_one_name_in_two_folders_are_two_tracks(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "log.csv").write_text("t,x,y\n0,1,1\n")
+    for path in tmp_path, tmp_path / "**":
+        assert tarry.read(path).track_id.tolist() == ["a/log.csv", "b/log.csv"]
+
+
+def test_a_zip_without_its_notes(read):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/fixes.csv", CLEAN)
+        archive.writestr("export/readme.txt", "Buses, June 2014")
+        archive.writestr("__MACOSX/export/._fixes.csv", b"\0\5")
+    pd.testing.assert_frame_equal(read(content.getvalue(), "export.zip"), read(CLEAN))
+
+
+def test_open_files_pipes_and_other_names(read):
+    expected = read(CLEAN)
+    reading_end, writing_end = os.pipe()
+    with open(writing_end, "w") as pipe:
+        pipe.write(CLEAN)
+    for df in (
+        tarry.read(io.StringIO(CLEAN)),
+        tarry.read(io.BytesIO(gzip.compress(CLEAN.encode()))),
+        tarry.read(f"/dev/fd/{reading_end}"),
+        read(CLEAN, "fixes"),
+        read(CLEAN, "fixes.log", format="csv"),
+    ):
+        pd.testing.assert_frame_equal(df, expected)
+    os.close(reading_end)
+
+
+@pytest.mark.parametrize("start", "=+-@")
+def test_escaping_can_be_turned_off_both_ways(tmp_path, start):
+    texts = [f"{start}A1", "<b>x</b>"]
+    for column in pa.array(texts), pa.array([text.encode() for text in texts]):
+        tarry.write(pa.table({"uid": column, "t": [1, 2]}), tmp_path / "a.csv")
+        assert tarry.read(tmp_path / "a.csv").uid.tolist() == texts
+        assert tarry.read(tmp_path / "a.csv", escape=False).uid[0] == f"'{start}A1"
+
+
+def test_signed_ids_stay_as_written(read):
+    assert read("uid,t\n+4915112,0\n4915112,1\n").uid.tolist() == ["+4915112", "4915112"]
+    assert read("uid,t\n-07,0\n-7,1\n").uid.tolist() == ["-07", "-7"]
+
+
+def test_a_long_read_shows_progress(read, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("tarry.progress.QUIET_SECONDS", 0)
+    read(CLEAN + CLEAN.partition("\n")[2] * 50_000)
+    assert "read:" in capsys.readouterr().err

@@ -159,7 +159,7 @@ def _add_operator(parser: argparse.ArgumentParser, name: str) -> None:
     function = OPERATORS[name]
     doc, parameters = _doc(function), list(inspect.signature(function).parameters)[1:]
     parser.description = _paragraphs(doc.short_description, doc.long_description)
-    parser.epilog = _paragraphs(doc.returns and f"Result: {doc.returns.description}")
+    parser.epilog = _paragraphs(f"Result: {doc.returns.description}" if doc.returns else None)
     _add_flags(parser, function, [own for own in parameters if own not in INPUT_DEFAULTS])
     if "fences" in parameters or name == "range_count":
         _add_fence_flags(parser.add_argument_group("fences"))

@@ -128,7 +128,7 @@ def _worth_drawing(
 
 
 def _draw(sources: list[Any], output: Path | None, kind: str, options: dict[str, Any]) -> None:
-    function = tarry.explore if kind == "html" else tarry.plot
+    function: Any = tarry.explore if kind == "html" else tarry.plot
     known = inspect.signature(function).parameters
     wanted = (*MAP_OPTIONS, *INPUT_DEFAULTS, "names")
     drawn = function(*sources, **_picked(options, (o for o in wanted if o in known)))

@@ -15,7 +15,7 @@ from tarry.inputs.values import sample
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 
 # Among numbers, these mean that there is none.
-_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
+MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
 
 # A spreadsheet runs a cell that starts so. An apostrophe in front keeps it text.
 _FORMULA = r"'*[=+\-@\t\r]"
@@ -47,8 +47,12 @@ def _typed(texts: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray:
         return pa.chunked_array(integers)
     if not all(map_chunks(is_tidy, texts)):
         texts = _null_where(pc.ascii_trim_whitespace(texts), [""])
-    if all(text in _MISSING or _is_number(text) for text in sample(texts, 100).to_pylist()):
-        numbers = _numbers(_null_where(texts, _MISSING), is_name)
+    if may_hold(texts, "\xe2"):
+        # Nordic spreadsheets write a true minus sign, whose first byte this is.
+        signed = pc.replace_substring_regex(texts, r"^\x{2212}([\d.,]+)$", r"-\1")
+        texts = texts if is_name else signed
+    if all(text in MISSING or _is_number(text) for text in sample(texts, 100).to_pylist()):
+        numbers = _numbers(_null_where(texts, MISSING), is_name)
         if numbers is not None:
             return numbers
     return texts
@@ -67,8 +71,8 @@ def _numbers(texts: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray | None:
     if texts.null_count == len(texts):
         return pa.chunked_array([pa.nulls(len(texts))])
     # 007 is a name, and not the same one as 7.
-    zeros = pc.filter(texts, pc.starts_with(texts, "0"))
-    if pc.any(pc.match_substring_regex(zeros, r"^0[^.,]+$")).as_py():
+    zeros = pc.filter(texts, pc.or_(pc.starts_with(texts, "0"), pc.starts_with(texts, "-0")))
+    if pc.any(pc.match_substring_regex(zeros, r"^-?0[^.,]+$")).as_py():
         return None
     with suppress(pa.ArrowInvalid):
         return texts.cast(pa.int64())

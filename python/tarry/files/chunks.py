@@ -51,8 +51,11 @@ def as_plain_integers(texts: pa.StringArray) -> pa.Array | None:
     if len(data):
         if data.min() < ord("-") or data.max() > ord("9"):
             return None
-        zeros = np.flatnonzero(data.take(offsets[:-1], mode="clip") == ord("0"))
+        firsts = data.take(offsets[:-1], mode="clip")
+        zeros, signs = (np.flatnonzero(firsts == ord(mark)) for mark in "0-")
         if (offsets[zeros + 1] - offsets[zeros] > 1).any():
+            return None
+        if (data.take(offsets[signs] + 1, mode="clip") == ord("0")).any():
             return None
     try:
         return texts.cast(pa.int64())

@@ -102,7 +102,9 @@ def _inside(value: Any, *keys: str) -> Any:
 
 def _from_features(features: list[dict[str, Any]], crs: Any, source: Source) -> pa.Table:
     shapely = require("shapely", extra="geo")
-    fields = [f["properties"] if type(f.get("properties")) is dict else {} for f in features]
+    fields: list[Any] = [
+        f["properties"] if type(f.get("properties")) is dict else {} for f in features
+    ]
     texts = [f.get("geometry") and json.dumps(f["geometry"]) for f in features]
     try:
         shapes = shapely.from_geojson(np.array([text or None for text in texts], object))

@@ -12,7 +12,7 @@ from tarry.files.combining import combine
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.files.tracks import TRACK_NUMBER, as_one_track, is_one_track
-from tarry.files.vector import layer_names, read_layer, without_empty_columns
+from tarry.files.vector import find_layers, read_layer, without_empty_columns
 
 _LOOKS = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon")
 
@@ -28,10 +28,9 @@ def read_kml(source: Source, settings: Settings, root: Element) -> pa.Table:
         table = pa.concat_tables(tracks, promote_options="default")
         sensors = set(table.column_names) - {"timestamp", "track_name"}
         return without_empty_columns(type_columns(table, sensors, settings))
-    names = layer_names(source, settings)
-    if not names:
+    layers = [read_layer(source, number) for number in find_layers(source, settings)]
+    if not layers:
         raise TarryError(f"{source} holds no track or placemark: check the file")
-    layers = [read_layer(source, name) for name in names]
     table = combine(layers, [source] * len(layers))
     table = without_empty_columns(table.select([n for n in table.column_names if n not in _LOOKS]))
     return as_one_track(table) if is_one_track(table, settings) else table

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from tarry.errors import TarryError
-from tarry.files.cells import NUMBER, unescape
+from tarry.files.cells import MISSING, NUMBER, unescape
 from tarry.files.sources import Source
 from tarry.inputs.names import mentioning
 
@@ -118,9 +118,19 @@ def _headed(head: str, separator: str) -> Layout | None:
         score = (min(roles, len(cells)) if is_full or roles > 2 else 0, is_full, len(cells))
         if len(cells) > 1 and (best is None or score > best.score):
             below = [cells for _, cells in rows[index + 1 :]]
+            if len(below) > 1 and _is_units(cells, below[0]):
+                lines, below = rows[index + 1][0], below[1:]
             names = _distinct(unescape(pa.chunked_array([cells])).to_pylist())
             best = Layout(separator, names, lines, below, score)
     return best
+
+
+def _is_units(header: list[str], cells: list[str]) -> bool:
+    """A second row of headings, as from ERDDAP or a logger. No fix is without a digit."""
+    axes = {*mentioning("x", header), *mentioning("y", header)}
+    units = [cell for name, cell in zip(header, cells, strict=False) if name in axes]
+    has_digit = any(re.match(r"[+-]?\.?\d", cell) for cell in cells)
+    return bool(units) and not has_digit and all(unit and unit not in MISSING for unit in units)
 
 
 def _distinct(cells: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Paths, patterns, folders, archives and open files, each as the files that it stands for."""
 
 import glob
+import io
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -97,9 +98,10 @@ def naming_faults(file: object) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, RuntimeError) as error:
+        # After a semicolon, GDAL gives advice that is for its own users.
+        cause = str(error).partition(".; ")[0].rstrip(".")[:300]
         raise TarryError(
-            f"cannot read {file}: {str(error).rstrip('.')[:300]}. Check that the file is whole, "
-            "and is what its name says"
+            f"cannot read {file}: {cause}. Check that the file is whole, and is what its name says"
         ) from error
 
 
@@ -147,18 +149,27 @@ def _from_archive(source: Source, suffix: str | None) -> list[Source]:
     @lru_cache(maxsize=1)
     def unpack(name: str) -> bytes:
         with source.open() as stream, zipfile.ZipFile(stream) as archive:
-            return archive.read(name)
+            return (
+                _shapefile(archive, name) if name.lower().endswith(".shp") else archive.read(name)
+            )
 
     with source.open() as stream, zipfile.ZipFile(stream) as archive:
         members = {Path(m.filename): m for m in archive.infolist() if not m.is_dir()}
     names = _data_among(list(members), source.path, suffix)
-    if any(suffix_of(name) == ".shp" for name in names):
-        return [replace(source, suffix=".shp")]
     sources = [
         Source(source.path / name, partial(unpack, members[name].filename), members[name].file_size)
         for name in names
     ]
     return [found for member in sources for found in _identified(member, suffix)]
+
+
+def _shapefile(archive: zipfile.ZipFile, name: str) -> bytes:
+    """With its companion files at the top of a zip, which is the only place that GDAL looks."""
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as flat:
+        for member in archive.namelist():
+            if member.rpartition(".")[0] == name.rpartition(".")[0]:
+                flat.writestr(Path(member).name, archive.read(member))
+    return content.getvalue()
 
 
 def _data_among(names: list[Path], folder: Path, suffix: str | None) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -12,24 +11,26 @@ from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.frames.geoarrow import declared_geometries
 
-DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".kml": "LIBKML", ".gpx": "GPX"}
+DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".kml": "LIBKML"}
 
 
 def read_vector(source: Source, settings: Settings) -> pa.Table:
-    names = layer_names(source, settings)
-    if len(names) != 1:
-        raise TarryError(f"{source} has the layers {names[:40]}: set layer to one of them")
-    return read_layer(source, names[0])
+    layers = find_layers(source, settings)
+    if len(layers) != 1:
+        names = list(layers.values())[:40]
+        raise TarryError(f"{source} has the layers {names}: set layer to one of them")
+    return read_layer(source, *layers)
 
 
-def layer_names(source: Source, settings: Settings) -> list[str]:
-    """Those with geometry, or the one that was asked for."""
+def find_layers(source: Source, settings: Settings) -> dict[int, str]:
+    """Those with geometry, or those asked for. Only their numbers are sure to be distinct."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        layers = require("pyogrio", extra="geo").list_layers(source.path_or_bytes())
-    names = [name for name, kind in layers if kind is not None]
-    if settings.layer is not None and settings.layer not in names:
-        raise TarryError(f"layer is {settings.layer!r}, but {source} has {names[:40]}: name one")
-    return names if settings.layer is None else [settings.layer]
+        listed = require("pyogrio", extra="geo").list_layers(source.path_or_bytes())
+    layers = {number: name for number, (name, kind) in enumerate(listed) if kind is not None}
+    if settings.layer not in (None, *layers.values()):
+        names = list(layers.values())[:40]
+        raise TarryError(f"layer is {settings.layer!r}, but {source} has {names}: name one")
+    return {number: name for number, name in layers.items() if settings.layer in (None, name)}
 
 
 def read_layer(source: Source, layer: str | int) -> pa.Table:
@@ -61,7 +62,7 @@ def in_degrees(table: pa.Table) -> pa.Table:
     return with_geometry(table.replace_schema_metadata(), shapes.to_numpy(), 4326, name)
 
 
-def write_layer(table: pa.Table, path: Path, suffix: str, layer: str, **options: Any) -> None:
+def write_layer(table: pa.Table, path: Path, suffix: str, layer: str) -> None:
     name = next(iter(declared_geometries(table.schema)))
     shapes = shapes_of(table, name)
     with warnings.catch_warnings():
@@ -73,5 +74,5 @@ def write_layer(table: pa.Table, path: Path, suffix: str, layer: str, **options:
             driver=DRIVERS[suffix],
             geometry_name=name,
             crs=shapes.crs and shapes.crs.to_wkt(),
-            **{"geometry_type": "Unknown", **options},
+            geometry_type="Unknown",
         )

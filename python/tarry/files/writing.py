@@ -33,7 +33,12 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _BATCH_ROWS = 100_000
 # These are written row by row, so they can be compressed or piped.
 _LINES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
-_WRITTEN = (*_LINES, *(s for s, kind in FORMATS.items() if kind in ("parquet", "arrow")), *DRIVERS)
+_WRITTEN = (
+    *_LINES,
+    *(s for s, kind in FORMATS.items() if kind in ("parquet", "arrow")),
+    *DRIVERS,
+    ".gpx",
+)
 
 
 def write(
@@ -116,8 +121,8 @@ def _write_file(
         if suffix == ".gpx":
             write_gpx(table, path)
             return
-        # Only GeoPackage has a type for times, and only GeoJSON one for lists.
-        convert = partial(_plain, times=suffix == ".gpkg", lists=suffix == ".geojson")
+        convert: Callable[[Any], Any] = partial(_plain, times=False, lists=suffix == ".geojson")
+        convert = _for_geopackage if suffix == ".gpkg" else convert
         write_layer(_converted(table, convert, keep_first_geometry=True), path, suffix, path.stem)
 
 
@@ -163,6 +168,13 @@ def _converted(
         fields.append(field)
         columns.append(column)
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def _for_geopackage(column: Any) -> Any:
+    """GDAL would drop any zone but UTC."""
+    column = _plain(column, times=True, lists=False)
+    is_zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    return column.cast(pa.timestamp(column.type.unit, "UTC")) if is_zoned else column
 
 
 def _cells(column: Any, escape: bool) -> Any:

@@ -8,7 +8,6 @@ import pyarrow as pa
 import shapely
 
 from tarry import geohash
-from tarry.errors import TarryError
 from tarry.maps import colors
 from tarry.maps.details import as_text
 from tarry.maps.marks import Depth, Layer, Marks, of_shapes, points
@@ -40,7 +39,7 @@ def hangout_layer(source: Rows) -> Layer:
     return Layer(
         name,
         len(rows),
-        _marks(codes, source.taken("HANGOUT_GEOHASH", rows)),
+        _marks(codes, [axis[rows] for axis in source.place("HANGOUT_X", "HANGOUT_Y")]),
         source.chosen_colors(rows) or colors.scale(title, counts),
         Depth.SHAPES,
         details,
@@ -50,7 +49,7 @@ def hangout_layer(source: Rows) -> Layer:
     )
 
 
-def idle_cells(source: Rows, times: Any, tracks: Any) -> Layer:
+def idle_cells(source: Rows, place: Any, times: Any, tracks: Any) -> Layer:
     """Of the fixes that `hangout` has labelled."""
     idle = np.flatnonzero(source.column("HANGOUT_CELL").is_valid())
     codes = source.taken("HANGOUT_CELL", idle).to_numpy()
@@ -65,7 +64,7 @@ def idle_cells(source: Rows, times: Any, tracks: Any) -> Layer:
     return Layer(
         "hangout cells",
         len(cells),
-        _marks(cells.index.to_numpy(), labels),
+        _marks(cells.index.to_numpy(), [axis[cells["row"]] for axis in place]),
         colors.scale("idle tracks", counts),
         Depth.SHAPES,
         {"HANGOUT_GEOHASH": as_text(labels), "idle tracks": as_text(counts)},
@@ -74,20 +73,21 @@ def idle_cells(source: Rows, times: Any, tracks: Any) -> Layer:
     )
 
 
-def _marks(codes: Any, labels: Any) -> list[Marks]:
+def _marks(codes: Any, place: Any) -> list[Marks]:
     """A cell is smaller than a pixel until one zooms in, so its centre is marked too."""
     if not len(codes):
         return [points(np.zeros(0), np.zeros(0), marker="square")]
     codes = codes.astype(np.int64)
-    west, south, east, north = geohash.bounds(codes, bits=_depth(codes, labels))
+    west, south, east, north = geohash.bounds(codes, bits=_depth(codes, *place))
     centres = points((west + east) / 2, (south + north) / 2, size=9, marker="square", outlined=True)
     return [*of_shapes(shapely.box(west, south, east, north), fill=0.45), centres]
 
 
-def _depth(codes: Any, labels: Any) -> int:
-    """No column has the bits, but only with the right ones do the codes give their labels."""
-    texts = labels[:1000].cast(pa.string()).fill_null("").to_pylist()
-    for bits in range(5 * len(texts[0]) or 1, min(5 * len(texts[0]) + 4, _MOST_BITS) + 1):
-        if codes.max() < 2**bits and list(geohash.from_bits(codes[:1000], bits)) == texts:
-            return bits
-    raise TarryError("these hangouts' cells are not of one size: draw each call's result by itself")
+def _depth(codes: Any, x: Any, y: Any) -> int:
+    """No column has the bits, but only with the right ones are the cells where their rows are."""
+
+    def offset(bits: int) -> float:
+        lon, lat = geohash.decode(codes[:100], bits=bits)
+        return float(np.nanmedian(np.hypot((lon - x[:100] + 180) % 360 - 180, lat - y[:100])))
+
+    return min(range(max(int(codes.max()).bit_length(), 1), _MOST_BITS + 1), key=offset)

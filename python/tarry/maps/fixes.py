@@ -47,7 +47,7 @@ def fix_layers(source: Rows, fields: Fields, *, is_muted: bool, is_sole: bool) -
     if source.role != "loose":
         yield track_layer(source, fields, order, (x, y), times, tracks, base)
     if source.has("HANGOUT_CELL", "HANGOUT_GEOHASH"):
-        yield idle_cells(source, times, tracks)
+        yield idle_cells(source, (x, y), times, tracks)
     opacity = 0.55 if is_muted and own is None else 0.8
     marks = [points(*place, size=_size(len(rows)) + (own is not None), opacity=opacity)]
     # The tracks' key serves the fixes too.

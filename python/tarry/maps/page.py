@@ -20,6 +20,7 @@ from tarry.maps.scene import Scene
 _OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _MERCATOR_RADIUS = 6_378_137.0
 _MERCATOR_EDGE = 85.0511
+_MOST_SMOOTH_POINTS = 60_000
 
 
 def page_of(scene: Scene, tiles: str | None) -> str:
@@ -62,23 +63,27 @@ def _tile_url(tiles: Any) -> str | None:
 
 def _figure(scene: Scene, url: str | None, x: Any, y: Any) -> Any:
     zoom = models.WheelZoomTool(zoom_on_axis=False, speed=1 / 350)
+    points = sum(len(marks.x) for layer in scene.layers for marks in layer.marks)
     figure = models.Plot(
         name="map",
-        x_range=models.Range1d(*map(float, x)),
-        y_range=models.Range1d(*map(float, y)),
+        x_range=models.Range1d(start=x[0], end=x[1]),
+        y_range=models.Range1d(start=y[0], end=y[1]),
         sizing_mode="stretch_both",
         toolbar_location=None,
         min_border=0,
         outline_line_color=None,
         background_fill_color="#f7f8f9",
-        lod_threshold=20_000,
-        lod_timeout=200,
+        # A heavy map draws a tenth of its rows while it is being dragged.
+        lod_threshold=100 if points > _MOST_SMOOTH_POINTS else None,
+        lod_interval=2000,
+        lod_timeout=500,
     )
     if url:
         source = models.WMTSTileSource(url=url, max_zoom=19)
         figure.add_tile(source, alpha=0.55)
     if scene.is_planar:
-        for dimension, side in enumerate(("above", "left")):
+        sides: Any = {0: "above", 1: "left"}
+        for dimension, side in sides.items():
             figure.add_layout(axis := models.LinearAxis(), side)
             figure.add_layout(models.Grid(dimension=dimension, axis=axis))
     drawn = []
@@ -171,7 +176,7 @@ def _marks(marks: Marks, scene: Scene) -> dict[str, Any]:
         "offsets": _packed(marks.offsets, np.int32),
         "holes": _packed(marks.holes, np.uint8),
         "times": _packed(marks.times, np.float64),
-        "size": float(marks.size) if np.isscalar(marks.size) else _packed(marks.size, np.float64),
+        "size": float(marks.size) if np.ndim(marks.size) == 0 else _packed(marks.size, np.float64),
     }
 
 

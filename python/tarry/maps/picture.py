@@ -50,7 +50,7 @@ def draw(scene: Scene, ax: Any, *, legend: bool) -> Any:
 def _add(ax: Any, marks: Marks, layer: Layer, shown: Any) -> Any:
     rows = marks.rows[shown]
     colors = to_rgba_array(layer.colors.palette)[layer.colors.of(rows)]
-    size = _POINTS_PER_PIXEL * (marks.size if np.isscalar(marks.size) else marks.size[rows])
+    size = _POINTS_PER_PIXEL * (marks.size if np.ndim(marks.size) == 0 else marks.size[rows])
     if marks.shape == "point":
         style = {"c": colors, "alpha": marks.opacity, "linewidths": 0.5 * marks.outlined}
         if marks.marker == "ring":
@@ -132,7 +132,7 @@ def _swatch(layer: Layer, color: str, label: str = "") -> Any:
         return Patch(color=color, alpha=0.55 if color != "none" else 0)
     if marks.shape == "line":
         return Line2D([], [], color=color, linewidth=2)
-    fill = "none" if marks.marker == "ring" else "full"
+    fill: Any = "none" if marks.marker == "ring" else "full"
     return Line2D(
         [],
         [],

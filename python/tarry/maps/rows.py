@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import shapely
 
 import tarry
 from tarry.errors import TarryError
-from tarry.files.geometry import can_be_degrees, shapes_of
+from tarry.files.geometry import can_be_degrees, result_position, shapes_of
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields, check_types, find_fields, find_position, has_time
@@ -48,7 +48,10 @@ class Context:
 
 class Rows:
     def __init__(self, source: Any, context: Context) -> None:
-        self.context, self.radii, self.role = context, None, "frame"
+        self.context = context
+        # Fixes are "loose" if nothing tells their tracks apart.
+        self.role: Literal["frame", "loose", "fences", "roads"] = "frame"
+        self.radii: Any = None
         self.notes: list[str] = []
         self.frame = self._open(source)
         self.names, self.count = self.frame.names, self.frame.rows
@@ -60,7 +63,7 @@ class Rows:
         if is_spark(source):
             return wrap(self._sample(source))
         if isinstance(source, os.PathLike) or (isinstance(source, str) and not _is_shape(source)):
-            given = {o: self.context.fields.get(o) for o in ("track_id_field", "time_field")}
+            given: Any = {o: self.context.fields.get(o) for o in ("track_id_field", "time_field")}
             return wrap(tarry.read(source, backend="arrow", **given))
         if type(source).__name__ == "Roads":
             self.role = "roads"
@@ -148,34 +151,33 @@ class Rows:
 
     def place(self, *position: Hashable) -> tuple[Any, Any]:
         """In degrees, unless the map is planar. A row that is off the map has NaN."""
+        if self.is_points and position == result_position(self.names):
+            # It has moved with any change of system, and the columns have not.
+            position = (self.geometry,)
         x, y = map(to_floats, axes(self.frame, position))
         return self._in_degrees(x, y, self._crs(position, x, y))
 
     def _crs(self, position: tuple[Hashable, ...], x: Any, y: Any) -> Any:
-        declared = self.frame.geometries()
         if self.context.is_planar:
             return None
-        if self.role in ("fences", "roads") and declared.get(position[0]) is not None:
-            return declared[position[0]]
-        wkid = self.context.fields.get("wkid")
-        if declared.get(position[0]) is not None:
-            wkid = declared[position[0]]
-        elif wkid is None and len(position) == 2 and self.geometry is not None and self.is_points:
-            wkid = judge_system(self.frame, position, None).crs
-            wkid = None if wkid == 4326 else wkid
-        if wkid is None and not can_be_degrees(x, y):
-            wkid = declared.get(self.geometry) or self.context.crs
-            if wkid is None:
-                raise TarryError(
-                    f"most positions in {' and '.join(map(repr, position))} cannot be degrees: "
-                    "set wkid to their EPSG code or to 'planar', or swap x_field and y_field"
-                )
-        return system_of(wkid, lambda: (pa.chunked_array([x]), pa.chunked_array([y]))).crs
+        declared = self.frame.geometries()
+        if known := declared.get(position[0]) or self.context.fields.get("wkid"):
+            return known
+        if self.is_points and (own := judge_system(self.frame, position, None).crs) != 4326:
+            return own
+        if can_be_degrees(x, y):
+            return None
+        if likely := declared.get(self.geometry) or self.context.crs:
+            return likely
+        raise TarryError(
+            f"most positions in {' and '.join(map(repr, position))} cannot be degrees: set wkid "
+            "to their EPSG code or to 'planar', or swap x_field and y_field"
+        )
 
     def _in_degrees(self, x: Any, y: Any, crs: Any) -> tuple[Any, Any]:
-        if crs is not None and crs != 4326:
-            crs = system_of(crs, lambda: (pa.chunked_array([x]), pa.chunked_array([y]))).crs
-            x, y = map(to_floats, reproject(crs, 4326, pa.array(x), pa.array(y)))
+        pair = pa.chunked_array([x]), pa.chunked_array([y])
+        if not (system := system_of(crs, lambda: pair)).takes_degrees:
+            x, y = map(to_floats, reproject(system.in_degrees().crs, 4326, *pair))
         is_on = np.isfinite(x) & np.isfinite(y)
         if not self.context.is_planar:
             is_on &= (np.abs(x) <= 360) & (np.abs(y) <= 90)

@@ -71,7 +71,7 @@ def _affordable(tracks: Any, usual_gap: float, most: int, notes: list[str]) -> A
     affordable = most * max(1, _FINE_MILLISECONDS / max(usual_gap, 1))
     numbers, counts = np.unique(tracks, return_counts=True)
     shuffled = np.random.default_rng(0).permutation(len(numbers))
-    count = max(np.count_nonzero(counts[shuffled].cumsum() <= affordable), _FEW_TRACKS)
+    count = max(int((counts[shuffled].cumsum() <= affordable).sum()), _FEW_TRACKS)
     if count < len(numbers):
         notes.append(f"thinned to {count:,} of {len(numbers):,}")
     return np.flatnonzero(np.isin(tracks, numbers[shuffled[:count]]))
