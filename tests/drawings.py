@@ -48,7 +48,8 @@ def every_kind(ships):
     }
 
 
-KINDS = (
-    "fixes,tracks,stays,places,trips,hangouts,hangout cells,fences,events,visits,encounters,"  # noqa: SIM905
-    "clusters,pairs,counts,routes,mileage,raw positions,noise,points"
-).split(",")
+KINDS = [
+    *("fixes", "tracks", "raw positions", "noise", "points", "stays", "places", "trips"),
+    *("hangouts", "hangout cells", "fences", "events", "visits", "encounters", "clusters"),
+    *("pairs", "counts", "routes", "mileage"),
+]

@@ -300,7 +300,7 @@ def test_a_zip_without_its_notes(read):
 def test_open_files_pipes_and_other_names(read):
     expected = read(CLEAN)
     reading_end, writing_end = os.pipe()
-    with open(writing_end, "w") as pipe:
+    with os.fdopen(writing_end, "w") as pipe:
         pipe.write(CLEAN)
     for df in (
         tarry.read(io.StringIO(CLEAN)),

@@ -121,8 +121,8 @@ def test_each_format_gives_the_same_fixes_with_no_options(read, name, way):
     tarry.stay(df, on_invalid="ignore")
     (trip,) = tarry.trips(df[:2], track_id_field=[]).itertuples()
     assert (trip.TRIP_START_X, trip.TRIP_START_Y, trip.TRIP_END_Y) == (10, 50, 51)
-    assert trip.TRIP_START_TIME == pd.Timestamp("2024-03-01 08:00Z")
-    assert trip.TRIP_DURATION == pd.Timedelta("1min")
+    assert pd.Timestamp("2024-03-01 08:00Z") == trip.TRIP_START_TIME
+    assert pd.Timedelta("1min") == trip.TRIP_DURATION
 
 
 def test_gpx_keeps_tracks_of_one_name_apart_and_every_point(read, tmp_path):
@@ -170,7 +170,7 @@ def test_the_vertices_of_lines(read):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.gpx", GPX[:-20], "Check that the file is whole"),
+        ("a.gpx", GPX[:-20], "not valid XML"),
         ("a.kml", KML[:-20], "not valid XML"),
         ("a.kml", KML.replace("<gx:coord>11 51</gx:coord>", ""), "1 positions and 2 times"),
         ("a.plt", PLT[:-25], "Check that the file is whole"),

@@ -32,11 +32,11 @@ def unescape(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1")
 
 
-def type_columns(table: pa.Table, names: set[str], settings: Settings) -> pa.Table:
+def type_columns(table: pa.Table, names: set[str], ids: Sequence[str]) -> pa.Table:
     """Make numbers of the text columns among `names` that are numbers."""
     for index, field in enumerate(table.schema):
         if field.name in names and pa.types.is_string(field.type):
-            typed = _typed(table[index], settings.is_id(field.name))
+            typed = _typed(table[index], Settings(ids=ids).is_id(field.name))
             table = table.set_column(index, field.name, typed)
     return table
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from tarry.errors import TarryError
 
 Format: TypeAlias = Literal[
-    "text", "parquet", "arrow", "json", "gpx", "kml", "xml", "plt", "gtfs_realtime", "vector"
+    "text", "parquet", "arrow", "json", "xml", "plt", "gtfs_realtime", "vector"
 ]
 
 _SUFFIXES: dict[Format, str] = {
@@ -15,9 +15,7 @@ _SUFFIXES: dict[Format, str] = {
     "parquet": ".parquet .geoparquet .pq",
     "arrow": ".arrow .arrows .feather",
     "json": ".geojson .json .jsonl .ndjson .geojsonl",
-    "gpx": ".gpx",
-    "kml": ".kml",
-    "xml": ".xml",
+    "xml": ".gpx .kml .xml",
     "plt": ".plt",
     "gtfs_realtime": ".pb",
     "vector": ".gpkg .shp .fgb",

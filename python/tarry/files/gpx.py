@@ -1,76 +1,68 @@
-"""GPX, through GDAL."""
+"""GPX. GDAL writes it, but in reading would lose heart rates and the like."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarry.errors import TarryError, require
+from tarry.errors import TarryError
+from tarry.files.cells import type_columns
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.files.tracks import TRACK_NUMBER
-from tarry.files.vector import find_layers, read_layer, without_empty_columns
 from tarry.frames import from_table, wrap
 from tarry.inputs.fields import find_fields, has_time
 from tarry.inputs.names import plain
-from tarry.inputs.systems import axes
 from tarry.inputs.times import parse_times
-from tarry.inputs.values import in_plain_type, is_number, is_text, sample
+from tarry.inputs.values import in_plain_type, is_number, is_text
 from tarry.movement import motion
 from tarry.operators import call_of
 
-# The layers of points, the likeliest first, each with the layer that has their lines' names.
-_LINES = {"track_points": "tracks", "route_points": "routes", "waypoints": None}
-_NAMES = {"ele": "elevation", "track_seg_id": "segment"}
+# The likeliest first: where the lines are, and their points within them.
+_LAYERS = {
+    "tracks": ("{*}trk", ".//{*}trkpt"),
+    "routes": ("{*}rte", "{*}rtept"),
+    "waypoints": (".", "{*}wpt"),
+}
+_NAMES = {"time": "timestamp", "ele": "elevation"}
 
 
-def read_gpx(source: Source, settings: Settings) -> pa.Table:
-    for layer in find_layers(source, settings).values() if settings.layer else _LINES:
-        with _reading_extensions():
-            table = read_layer(source, layer)
-        if layer not in _LINES:
-            return without_empty_columns(table)
-        if len(table):
+def read_gpx(source: Source, settings: Settings, root: Element) -> pa.Table:
+    if settings.layer not in (None, *_LAYERS):
+        raise TarryError(f"layer is {settings.layer!r}, but {source} has {[*_LAYERS]}: name one")
+    for lines, points in [_LAYERS[settings.layer]] if settings.layer else _LAYERS.values():
+        found = [
+            (number, _row(point, None if line is root else line.findtext("{*}name")))
+            for number, line in enumerate(root.iterfind(lines))
+            for point in line.iterfind(points)
+        ]
+        if found:
             break
-    numbers = table[0] if (lines := _LINES[layer]) else np.zeros(len(table), np.int8)
-    # The format has all times in UTC, though some devices do not say so.
-    times = pc.replace_substring_regex(table["time"], r"(T[\d:.]+)$", r"\1Z")
-    lon, lat = axes(wrap(table), ("geometry",))
-    columns = {"timestamp": times, "lon": lon, "lat": lat}
-    if lines:
-        columns["track_name"] = read_layer(source, lines)["name"].take(numbers)
-    for name in table.column_names:
-        if name.endswith("TrackPointExtension") and is_text(table[name].type):
-            columns |= _sensors(table[name])
-        elif not re.fullmatch(r"time|geometry|\w+_(fid|point_id)", name):
-            columns[_NAMES.get(name, name)] = table[name]
-    table = pa.table(columns)
-    table = without_empty_columns(table) if len(table) else table.select(range(3))
-    return table.append_column(TRACK_NUMBER, pa.chunked_array([np.asarray(numbers)]))
+    names = list(dict.fromkeys(name for _, row in found for name in row)) or [
+        "timestamp",
+        "lon",
+        "lat",
+    ]
+    columns = {name: pa.array([row.get(name) for _, row in found], pa.string()) for name in names}
+    if "timestamp" in columns:
+        # The format has all times in UTC, though some devices do not say so.
+        times = pc.replace_substring_regex(columns.pop("timestamp"), r"(T[\d:.]+)$", r"\1Z")
+        columns = {"timestamp": times, **columns}
+    table = type_columns(
+        pa.table(columns), set(names) - {"timestamp", "name", "track_name"}, settings.ids
+    )
+    return table.append_column(TRACK_NUMBER, pa.array([number for number, _ in found], pa.int64()))
 
 
-@contextmanager
-def _reading_extensions() -> Iterator[None]:
-    """By itself GDAL misses those of most files, and it has no option for one file alone."""
-    pyogrio, option = require("pyogrio", extra="geo"), "GPX_USE_EXTENSIONS"
-    before = pyogrio.get_gdal_config_option(option)
-    pyogrio.set_gdal_config_options({option: True})
-    try:
-        yield
-    finally:
-        pyogrio.set_gdal_config_options({option: before})
-
-
-def _sensors(extensions: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
-    """Heart rate, cadence and the like, which GDAL leaves as Garmin's XML."""
-    names = dict.fromkeys(re.findall(r"<(?:\w+:)?(\w+)>", "".join(sample(extensions).to_pylist())))
-    number = r"\s*(?P<number>-?\d+(?:\.\d*)?)\s*<"
-    found = {name: pc.extract_regex(extensions, rf"[<:]{name}>{number}") for name in names}
-    return {name: pc.struct_field(own, 0).cast(pa.float64()) for name, own in found.items()}
+def _row(point: Element, track_name: str | None) -> dict[str, str]:
+    """With every value within the point, those of extensions too."""
+    values = {"lon": point.get("lon"), "lat": point.get("lat"), "track_name": track_name}
+    for element in point.iterfind(".//*"):
+        name = element.tag.rpartition("}")[2]
+        values.setdefault(_NAMES.get(name, name), element.text)
+    return {name: text.strip() for name, text in values.items() if text and text.strip()}
 
 
 def write_gpx(table: pa.Table, path: Path) -> None:

@@ -157,6 +157,6 @@ def _flat(table: pa.Table) -> pa.Table:
     return table
 
 
-def write_json_lines(batch: pa.RecordBatch, stream: Any) -> None:
+def write_json_lines(table: pa.Table, stream: Any) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    stream.write("".join(encode(row) + "\n" for row in batch.to_pylist()).encode())
+    stream.write("".join(encode(row) + "\n" for row in table.to_pylist()).encode())

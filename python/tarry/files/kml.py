@@ -27,7 +27,7 @@ def read_kml(source: Source, settings: Settings, root: Element) -> pa.Table:
     if tracks and settings.layer is None:
         table = pa.concat_tables(tracks, promote_options="default")
         sensors = set(table.column_names) - {"timestamp", "track_name"}
-        return without_empty_columns(type_columns(table, sensors, settings))
+        return without_empty_columns(type_columns(table, sensors, settings.ids))
     layers = [read_layer(source, number) for number in find_layers(source, settings)]
     if not layers:
         raise TarryError(f"{source} holds no track or placemark: check the file")

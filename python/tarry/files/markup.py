@@ -21,7 +21,7 @@ def read_xml(source: Source, settings: Settings) -> pa.Table:
         ) from error
     match root.tag.rpartition("}")[2]:
         case "gpx":
-            return read_gpx(source, settings)
+            return read_gpx(source, settings, root)
         case "kml" | "Document" | "Folder":
             return read_kml(source, settings, root)
         case "body":

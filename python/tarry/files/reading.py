@@ -15,7 +15,6 @@ from tarry.files.delimited import read_delimited
 from tarry.files.formats import FORMATS, Format, as_suffix
 from tarry.files.geolife import read_plt
 from tarry.files.geometry import with_parsed_wkt, with_vertices
-from tarry.files.gpx import read_gpx
 from tarry.files.json_rows import read_json
 from tarry.files.markup import read_xml
 from tarry.files.settings import Settings
@@ -37,8 +36,6 @@ _READERS: dict[Format, Callable[[Source, Settings], pa.Table]] = {
     "parquet": read_parquet,
     "arrow": read_arrow,
     "json": read_json,
-    "gpx": read_gpx,
-    "kml": read_xml,
     "xml": read_xml,
     "plt": read_plt,
     "gtfs_realtime": read_gtfs_realtime,
@@ -112,7 +109,7 @@ def read(
             untyped |= texts
         tables = _with_files(tables, sources, settings, file_field)
         # Types are settled last, so that every file's values have a say.
-        table = type_columns(combine(tables, sources), untyped, settings)
+        table = type_columns(combine(tables, sources), untyped, ids)
         table = parse_time_columns(table, time_field, dayfirst)
         return _convert(with_parsed_wkt(table), backend)
 

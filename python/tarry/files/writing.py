@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -136,23 +136,30 @@ def _write_parquet(table: pa.Table, path: Path) -> None:
 
 
 def _write_lines(table: pa.Table, stream: Any, suffix: str, escape: bool) -> None:
-    if FORMATS[suffix] == "json":
-        table = _converted(table, partial(_plain, times=False, lists=True))
-    else:
-        table = _converted(table, partial(_cells, escape=escape))
-        names = _cells(pa.array(table.column_names, pa.string()), escape).to_pylist()
-        table = table.rename_columns(names)
-    separator = "\t" if suffix == ".tsv" else ","
+    if FORMATS[suffix] == "text":
+        write_delimited(table, stream, "\t" if suffix == ".tsv" else ",", escape=escape)
+        return
+    for rows in _batches(_converted(table, partial(_plain, times=False, lists=True))):
+        write_json_lines(rows, stream)
+
+
+def write_delimited(
+    table: pa.Table, stream: Any, separator: str = ",", *, escape: bool = True
+) -> None:
+    names = _cells(pa.array(table.column_names, pa.string()), escape).to_pylist()
+    table = _converted(table, partial(_cells, escape=escape)).rename_columns(names)
+    for number, rows in enumerate(_batches(table)):
+        options = pyarrow.csv.WriteOptions(include_header=number == 0, delimiter=separator)
+        pyarrow.csv.write_csv(rows, stream, options)
+
+
+def _batches(table: pa.Table) -> Iterator[pa.Table]:
+    """At least one, with progress shown between them."""
     with progress("write", len(table)) as report:
         for start in range(0, len(table) or 1, _BATCH_ROWS):
-            rows = table.slice(start, _BATCH_ROWS)
-            if FORMATS[suffix] == "json":
-                write_json_lines(rows, stream)
-            else:
-                options = pyarrow.csv.WriteOptions(include_header=not start, delimiter=separator)
-                pyarrow.csv.write_csv(rows, stream, options)
+            yield table.slice(start, _BATCH_ROWS)
             if report:
-                report(start + len(rows))
+                report(min(start + _BATCH_ROWS, len(table)))
 
 
 def _converted(
