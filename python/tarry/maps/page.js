@@ -198,7 +198,7 @@ function describe() {
     layer.renderers
       .filter((renderer) => renderer.visible)
       .flatMap(({ data_source: source }) => [...source.inspected.indices].map((i) => source.data.row[i]));
-  const layer = pointer && topDown.find((own) => hitsOf(own).length);
+  const layer = pointer && topDown.find((own) => own.details.length && hitsOf(own).length);
   tip.hidden = !layer;
   if (!layer) return;
   const rows = new Set(hitsOf(layer));
