@@ -1,0 +1,1 @@
+"""`tarry serve` and `tarry replay`. docs/service.md describes them."""

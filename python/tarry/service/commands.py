@@ -1,0 +1,144 @@
+"""The commands `tarry serve` and `tarry replay`."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn, get_args
+
+from tarry.errors import TarryError, require
+from tarry.options import TimeUnit
+from tarry.service.settings import Reading, Settings, checked, load
+
+_LIBRARIES = "geopandas httpx orjson paho.mqtt sqlalchemy starlette uvicorn websockets"
+_READING_HELP = {
+    "track_id": "The id of all fixes, if they have none. Default: the file's name.",
+    "track_id_field": "The column that tells tracks apart.",
+    "time_field": "The column of times.",
+    "x_field": "The column of longitudes or eastings.",
+    "y_field": "The column of latitudes or northings.",
+    "wkid": "The EPSG code of the coordinates.",
+    "timezone": "The zone of times that have no offset. Default: UTC.",
+    "separator": "What divides the cells of text.",
+    "encoding": "The encoding of text.",
+}
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = vars(_parser().parse_args(arguments))
+    for library in _LIBRARIES.split():
+        require(library, extra="service")
+    options.pop("run")(options)
+    return 0
+
+
+def _serve(options: dict[str, Any]) -> None:
+    from tarry.service.server import Service
+
+    is_demo, path = options.pop("demo", False), options.pop("config", None)
+    id_field, radius = options.pop("fence_id_field", None), options.pop("fence_radius", None)
+    fences = options.pop("fences", None)
+    secrets = {name: os.environ.get(f"TARRY_{name.upper()}") for name in ("token", "device_token")}
+    options = {name: value for name, value in secrets.items() if value} | options
+    logging.basicConfig(format="%(asctime)s tarry: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    # To be told to stop is no failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as held:
+        if is_demo:
+            if "store" in options:
+                raise TarryError("simulated traffic is kept out of stores: leave out --store")
+            folder = held.enter_context(TemporaryDirectory(prefix="tarry-demo-"))
+            options |= {"store": str(Path(folder) / "demo.db"), "tiles": "", "retention": "1h"}
+        settings = load(path, options)
+        features = [] if fences is None else _read_fences(fences, id_field, radius, settings)
+        service = Service(settings, fences=features, demo=is_demo)
+        kept = "simulated traffic" if is_demo else f"store: {service.writer.ledger.store.name}"
+        service.run(lambda address: print(f"tarry is serving {address} ({kept})", flush=True))
+
+
+def _read_fences(path: str, id_field: Any, radius: Any, settings: Settings) -> Any:
+    import orjson
+
+    from tarry.fences.sources import read_vector_frame
+    from tarry.service.fencing import many_fences
+
+    frame = read_vector_frame(path).to_crs(4326)
+    if radius is not None:
+        frame["radius"] = radius
+    document = orjson.loads(frame.to_json(drop_id=True, default=str))
+    return many_fences(document, id_field, settings.limits.fences)
+
+
+def _replay(options: dict[str, Any]) -> None:
+    from tarry.service.replay import replay
+
+    if not options["speed"] > 0:
+        raise TarryError("speed must be more than zero, or inf for no waiting")
+    given = {own.name: options[own.name] for own in fields(Reading) if own.name in options}
+    token = options.get("token") or os.environ.get("TARRY_TOKEN")
+    totals = replay(
+        options["files"], options["url"], options["speed"], token, checked(Reading, given)
+    )
+    print(
+        f"{totals['accepted']:,} fixes were stored, {totals['late']:,} of them too late for a "
+        f"pipeline; {totals['invalid']:,} rows were invalid"
+    )
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TarryError(f"{message}; see {self.prog} --help")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser, default = _Parser(prog="tarry"), Settings()
+    commands = parser.add_subparsers(required=True)
+    token_help = "Other users can read a command line, so prefer the variable TARRY_TOKEN."
+
+    serve = commands.add_parser(
+        "serve",
+        description="Take fixes as they come, and report fence events, stays and hangouts.",
+        argument_default=argparse.SUPPRESS,
+    )
+    serve.set_defaults(run=_serve)
+    add = serve.add_argument
+    add("--demo", action="store_true", help="Show simulated traffic, and keep nothing.")
+    add("-c", "--config", type=Path, metavar="FILE", help="A TOML file. Flags override it.")
+    add("--host", help=f"The address to listen on. Default: {default.host}. Others need a token.")
+    add("--port", type=int, help=f"Default: {default.port}. 0 picks a free one.")
+    add(
+        "--store",
+        metavar="URL",
+        help=f"A SQLite file or postgresql://... Default: {default.store}.",
+    )
+    add("--retention", metavar="SPAN", help=f"Or forever. Default: {default.retention}.")
+    add("--history", metavar="SPAN", help=f"How old a backlog may be. Default: {default.history}.")
+    add("--forget-after", metavar="SPAN", help="Close and free tracks that are silent for longer.")
+    add("--wall-clock", metavar="SPAN", help="Let time pass without fixes, this far behind now.")
+    add("--token", help=f"What every request must carry. {token_help}")
+    add("--fences", metavar="FILE", help="Fences to add at the start, from any vector file.")
+    add("--fence-id-field", metavar="FIELD", help="The field that names each. Default: name or id.")
+    add("--fence-radius", type=float, metavar="METRES", help="By how much each shape is grown.")
+
+    replay = commands.add_parser(
+        "replay",
+        description="Send files of fixes to a service, at the pace of their own times.",
+        argument_default=argparse.SUPPRESS,
+    )
+    replay.set_defaults(run=_replay)
+    add, url = replay.add_argument, f"http://{default.host}:{default.port}"
+    add("files", nargs="+", metavar="FILE", help="Anything that tarry.read takes.")
+    add("--speed", type=float, default=60.0, help="Times as fast as life, or inf. Default: 60.")
+    add("--url", default=url, help=f"The service. Default: {url}.")
+    add("--token", help=f"The service's token. {token_help}")
+    for option, about in _READING_HELP.items():
+        add(f"--{option.replace('_', '-')}", metavar=option.split("_")[-1].upper(), help=about)
+    add("--time-unit", choices=get_args(TimeUnit), help="The unit of numeric times.")
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="Whether 03/04 is in April.")
+    return parser

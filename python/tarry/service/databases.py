@@ -1,0 +1,109 @@
+"""What differs between SQLite and PostgreSQL: how to connect durably, and how to be alone."""
+
+import sqlite3
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+
+from tarry.errors import TarryError, require
+
+# How long the last service may take to let go of the store.
+_LOCK_SECONDS = 3
+_ADVISORY_LOCK = int.from_bytes(b"tarry")
+_SQLITE_SETTINGS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "secure_delete = FAST",
+    "journal_size_limit = 67108864",
+)
+# Either end notices within half a minute that the other has gone.
+_POSTGRES_CLIENT = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+}
+_POSTGRES_SESSION = {
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
+    "lock_timeout": f"{_LOCK_SECONDS}s",
+}
+
+
+class InUse(TarryError):
+    def __init__(self) -> None:
+        super().__init__("another tarry serve is using this store: stop it, or give another store")
+
+
+def engine_for(store: str) -> sql.Engine:
+    try:
+        url = sql.make_url(store) if "://" in store else sql.URL.create("sqlite", database=store)
+    except (sql.exc.ArgumentError, ValueError):
+        url = sql.URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        require("psycopg", extra="postgres")
+        url = url.set(drivername="postgresql+psycopg", query=_POSTGRES_CLIENT | dict(url.query))
+        return sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise TarryError(
+            "store must be the path of a SQLite file, or a URL such as postgresql://user@host/name"
+        )
+    path = Path(str(url.database)).expanduser().resolve()
+    engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), hide_parameters=True)
+    sql.event.listen(engine, "connect", _prepare_sqlite)
+    # The driver's own transactions leave out changes to the schema.
+    sql.event.listen(engine, "begin", lambda own: own.exec_driver_sql("BEGIN"))
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None
+    for setting in _SQLITE_SETTINGS:
+        connection.execute(f"PRAGMA {setting}")
+
+
+def connect_alone(engine: sql.Engine, held: ExitStack) -> sql.Connection:
+    """No other service can do the same until `held` is closed, or this process ends."""
+    if engine.dialect.name == "sqlite":
+        _lock_file(Path(str(engine.url.database)), held)
+    connection = held.enter_context(engine.connect())
+    # The pool would keep the session, and with it the lock.
+    held.callback(connection.invalidate)
+    if engine.dialect.name == "postgresql":
+        with connection.begin():
+            _lock_session(connection)
+    return connection
+
+
+def _lock_file(path: Path, held: ExitStack) -> None:
+    # SQLite gives its other files the permissions of this one.
+    if not path.exists():
+        path.touch(0o600)
+    lock = held.enter_context(closing(sqlite3.connect(f"{path}-lock", _LOCK_SECONDS)))
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise InUse from error
+        raise
+
+
+def _lock_session(connection: sql.Connection) -> None:
+    settings = dict(_POSTGRES_SESSION)
+    if connection.exec_driver_sql("SHOW synchronous_commit").scalar() == "off":
+        settings["synchronous_commit"] = "on"
+    for name, value in settings.items():
+        connection.execute(sql.select(sql.func.set_config(name, value, False)))
+    # Services in different schemas of one database have different tables.
+    key = f"{_ADVISORY_LOCK} + hashtext(coalesce(current_schema(), ''))"
+    try:
+        connection.exec_driver_sql(f"SELECT pg_advisory_lock({key})")
+    except sql.exc.OperationalError as error:
+        if getattr(error.orig, "sqlstate", None) == "55P03":
+            raise InUse from error
+        raise

@@ -1,0 +1,130 @@
+"""Fences as the service keeps them: GeoJSON Features with text ids, checked before any is used."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+import shapely
+
+from tarry.errors import TarryError
+from tarry.fences import Fences
+from tarry.fences.geojson import from_geojson, is_geojson
+from tarry.fences.shapes import bad_fence
+from tarry.fences.sources import in_system
+from tarry.inputs.names import plain
+from tarry.options import metres, span
+from tarry.service.inputs.fixes import LONGEST_TEXT
+from tarry.service.refusals import TooLarge
+
+Feature: TypeAlias = dict[str, Any]
+
+_HALF_THE_EARTH = 20_000_000
+
+
+def one_fence(name: str, document: Any) -> Feature:
+    """All of a geometry, a Feature or a collection is one fence."""
+    shapes = from_geojson(document)
+    feature = (_features(document) or [{}])[0]
+    return _feature(name, in_system(shapes, 4326 if shapes.crs else None), _properties(feature))
+
+
+def many_fences(document: Any, id_field: str | None, most: int) -> list[Feature]:
+    """Features that share an id are one fence."""
+    shapes, features = from_geojson(document), _features(document)
+    geometries = in_system(shapes, 4326 if shapes.crs else None)
+    places: dict[str, list[int]] = {}
+    for place, feature in enumerate(features):
+        fields = {plain(key): value for key, value in _properties(feature).items()}
+        choices = [feature.get("id"), fields.get("name"), fields.get("id")]
+        choices = [fields.get(plain(id_field))] if id_field else choices
+        name = next((own for own in choices if type(own) in (str, int)), None)
+        if name is None:
+            raise TarryError(
+                f"feature {place}, counting from 0, has no {id_field or 'id or name'}: set "
+                f"id_field to one of {list(_properties(feature))[:40]}"
+            )
+        places.setdefault(str(name), []).append(place)
+    check_count(len(places), most)
+    return [
+        _feature(name, geometries[own], _properties(features[own[0]]))
+        for name, own in places.items()
+    ]
+
+
+def check_count(count: int, most: int) -> None:
+    if count > most:
+        raise TooLarge(f"that would make {count:,} fences, and the limit is {most:,}: delete some")
+
+
+def check(features: list[Feature], most_vertices: int, allowances: Iterable[str]) -> None:
+    """`allowances` are the properties that pipelines read as spans."""
+    for feature in features:
+        name, shape = feature["id"], shape_of(feature)
+        if (count := shapely.get_num_coordinates(shape)) > most_vertices:
+            raise TooLarge(
+                f"fence {name!r} has {count:,} vertices, and the limit is {most_vertices:,}: "
+                "simplify it"
+            )
+        if (np.abs(shapely.get_coordinates(shape)) > (360, 90)).any():
+            raise bad_fence(name, "is off the map: give longitudes, then latitudes")
+        if metres(f"the radius of fence {name!r}", radius_of(feature)) > _HALF_THE_EARTH:
+            raise bad_fence(name, "has a radius larger than the Earth: give metres")
+        for field, value in fields_of(feature, allowances).items():
+            span(f"{field!r} of fence {name!r}", value)
+    indexed(features)
+
+
+def indexed(features: Iterable[Feature]) -> Fences:
+    rows = [{**own, "properties": {"radius": radius_of(own)}} for own in features]
+    return Fences(
+        {"type": "FeatureCollection", "features": rows},
+        radius="radius" if rows else None,
+        wkid=4326,
+    )
+
+
+def shape_of(feature: Feature) -> Any:
+    return shapely.geometry.shape(feature["geometry"])
+
+
+def radius_of(feature: Feature) -> Any:
+    radius = feature["properties"].get("radius")
+    return 0 if radius is None else radius
+
+
+def fields_of(feature: Feature, names: Iterable[str]) -> dict[str, Any]:
+    own = {plain(key): value for key, value in feature["properties"].items()}
+    return {name: own[plain(name)] for name in names if own.get(plain(name)) is not None}
+
+
+def essence(feature: Feature, allowances: Iterable[str]) -> Any:
+    """All that pipelines see of a fence. Its other properties can change with no event."""
+    return feature["geometry"], radius_of(feature), fields_of(feature, allowances)
+
+
+def _features(document: Any) -> list[Any]:
+    return list(document["features"]) if document["type"] == "FeatureCollection" else [document]
+
+
+def _properties(feature: Mapping[str, Any]) -> dict[str, Any]:
+    own = feature.get("properties") if is_geojson(feature) else None
+    return own if isinstance(own, dict) else {}
+
+
+def _feature(name: str, shapes: Any, properties: dict[str, Any]) -> Feature:
+    if not (name.strip(". ") and name.isprintable() and len(name.encode()) <= LONGEST_TEXT):
+        raise TarryError(
+            f"a fence's id must be printable text of at most {LONGEST_TEXT} bytes, and more than "
+            f"dots: rename {name[:60]!r}"
+        )
+    if not len(shapes) or any(shape is None for shape in shapes):
+        raise bad_fence(name, "has no geometry: give it one")
+    shape = shapes[0] if len(shapes) == 1 else shapely.GeometryCollection(list(shapes))
+    geometry = _with_lists(shapely.geometry.mapping(shapely.force_2d(shape)))
+    return {"type": "Feature", "id": name, "geometry": geometry, "properties": properties}
+
+
+def _with_lists(geometry: Any) -> Any:
+    """As it will be when read from the store, so that the two compare equal."""
+    return orjson.loads(orjson.dumps(geometry))

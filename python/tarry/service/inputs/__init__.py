@@ -1,0 +1,1 @@
+"""The ways in: each ends in `Fixes`."""

@@ -1,0 +1,83 @@
+"""A body of any format as fixes. Its content shows the format, since `curl -d` mislabels it."""
+
+import codecs
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+
+from tarry.errors import TarryError
+from tarry.files import read
+from tarry.service.inputs.arrow import is_arrow, read_arrow
+from tarry.service.inputs.fixes import NO_FIXES, Fixes, schema_with, to_fixes
+from tarry.service.inputs.phones import is_owntracks, owntracks_row
+from tarry.service.inputs.rows import RowReader, check_rows, parse_json
+from tarry.service.refusals import Unavailable
+from tarry.service.settings import Reading, Settings
+
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+
+
+class BodyReader:
+    def __init__(self, settings: Settings) -> None:
+        self.schema, self._limits = schema_with(settings.keep), settings.limits
+        self._kept_text = [name for name, kind in settings.keep.items() if kind == "text"]
+        self._rows = RowReader(self.schema, settings.limits.rows)
+        self.row = self._rows.one
+
+    def body(self, body: bytes, reading: Reading, label: str = "") -> Fixes:
+        """`label` is the content type, which only chooses whose error a broken body gets."""
+        if not body or body.isspace():
+            raise TarryError("the body is empty: send GeoJSON, JSON rows, CSV or Arrow")
+        if is_arrow(body):
+            return self.table(read_arrow(body, self._limits), reading)
+        if _JSON_START.match(body) or "json" in label:
+            document = parse_json(body, allow_lines=True)
+            if is_owntracks(document):
+                return self.owntracks(document, reading.track_id)
+            return self._rows.document(document, reading)
+        table = read_arrow(body, self._limits) if "arrow" in label else self._text(body, reading)
+        return self.table(table, reading)
+
+    def table(self, table: pa.Table, reading: Reading) -> Fixes:
+        check_rows(len(table), self._limits.rows)
+        try:
+            return to_fixes(table, reading, self.schema)
+        except pa.ArrowException as error:
+            raise TarryError(f"the columns cannot be read as fixes ({error})") from error
+
+    def owntracks(self, message: Any, track: str | None) -> Fixes:
+        if not is_owntracks(message):
+            raise TarryError('an OwnTracks message is an object with a "_type": send one')
+        row = owntracks_row(message, track)
+        return NO_FIXES if row is None else self.row(row, PHONES)
+
+    def _text(self, body: bytes, reading: Reading) -> pa.Table:
+        is_wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return read_as_file(
+            body,
+            "body.csv",
+            dayfirst=reading.dayfirst,
+            separator=reading.separator,
+            encoding="utf-16" if is_wide else reading.encoding,
+            track_id_field=[*filter(None, [reading.track_id_field]), *self._kept_text],
+            time_field=reading.time_field,
+        )
+
+
+# Apps and feeds name their own columns, whatever the settings say of other sources.
+PHONES = Reading()
+
+
+def read_as_file(body: bytes, name: str, **options: Any) -> pa.Table:
+    try:
+        with TemporaryDirectory(prefix="tarry-") as folder:
+            (path := Path(folder) / name).write_bytes(body)
+            try:
+                return read(path, backend="arrow", **options)
+            except TarryError as error:
+                raise TarryError(str(error).replace(str(path), "the body")) from error
+    except OSError as error:
+        raise Unavailable(f"cannot write a temporary file: {error.strerror}") from error

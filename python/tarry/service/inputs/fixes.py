@@ -1,0 +1,254 @@
+"""Fixes from every source take one form: text ids, UTC times and degrees."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tarry.call import Call
+from tarry.errors import TarryError
+from tarry.files.cells import type_columns
+from tarry.files.dates import parse_time_columns
+from tarry.frames import wrap
+from tarry.inputs.fields import Fields, find_fields
+from tarry.inputs.names import is_id, mentioning, named, plain
+from tarry.inputs.systems import System, axes, judge_system, to_floats
+from tarry.inputs.times import judge_times, parse_times
+from tarry.inputs.values import in_plain_type, is_number, is_text, value_type
+from tarry.options import INPUT_DEFAULTS
+from tarry.service.settings import Reading
+
+ID, TIME, X, Y = "track_id", "timestamp", "lon", "lat"
+TIME_TYPE = pa.timestamp("us", "UTC")
+BASICS = pa.schema({ID: pa.large_string(), TIME: TIME_TYPE, X: pa.float64(), Y: pa.float64()})
+LONGEST_TEXT = 256
+MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+EARLIEST = -2_208_988_800 * 10**6
+
+# What `clean` and `smooth` read, with the other names that each goes by.
+_READINGS = {
+    "accuracy": (pa.float64(), ["horizontalaccuracy", "acc"]),
+    "speed": (pa.float64(), []),
+    "bearing": (pa.float64(), ["course", "cog", "heading"]),
+    "source": (pa.large_string(), ["provider"]),
+}
+# Streams refuse what is a day ahead of the wall clock, which a replay would judge differently.
+_MOST_AHEAD = 23 * 3600
+
+
+def latest_allowed() -> int:
+    return int((time.time() + _MOST_AHEAD) * 1e6)
+
+
+def schema_with(keep: Mapping[str, str]) -> pa.Schema:
+    for name in keep:
+        if name in BASICS.names or name.startswith("_") or name == "CHANGE":
+            raise TarryError(f"keep names {name!r}, which the service has a use for: leave it out")
+    kinds = {name: pa.float64() if k == "number" else pa.large_string() for name, k in keep.items()}
+    readings = {name: kind for name, (kind, _) in _READINGS.items()}
+    return pa.schema([*BASICS, *(readings | kinds).items()])
+
+
+@dataclass
+class Fixes:
+    """The valid fixes of one request, with the columns of the schema that it has."""
+
+    # One fix stays a dict, since making a table costs more than all else that it needs.
+    rows: pa.Table | dict[str, Any]
+    # What its source calls the id.
+    id_name: str = ID
+    # How many rows were left out, by cause.
+    invalid: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return 1 if isinstance(self.rows, dict) else len(self.rows)
+
+
+NO_FIXES = Fixes(BASICS.empty_table())
+
+
+def joined(parts: Sequence[Fixes], schema: pa.Schema) -> pa.Table:
+    tables = []
+    for are_dicts, run in groupby((part.rows for part in parts), lambda r: isinstance(r, dict)):
+        rows = list(run)
+        if are_dicts:
+            names = set().union(*rows)
+            rows = [pa.Table.from_pylist(rows, pa.schema(f for f in schema if f.name in names))]
+        tables += rows
+    if len(tables) == 1:
+        return tables[0]
+    return pa.concat_tables(tables, promote_options="default").combine_chunks()
+
+
+def widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """With just these columns. One that it lacks, or has in another type, is null."""
+    own = dict(zip(table.column_names, table.columns, strict=True))
+    columns = [
+        own[f.name]
+        if f.name in own and own[f.name].type == f.type
+        else pa.nulls(len(table), f.type)
+        for f in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def further_columns(names: Sequence[str], schema: pa.Schema) -> dict[str, str]:
+    """For each column of the schema past the basics, the one among `names` that fills it."""
+    given, found = {plain(name): name for name in reversed(names)}, {}
+    for name in schema.names[len(BASICS) :]:
+        spellings = [plain(name), *(_READINGS[name][1] if name in _READINGS else [])]
+        if matches := [given[spelling] for spelling in spellings if spelling in given]:
+            found[name] = matches[0]
+    return found
+
+
+def located(table: pa.Table, reading: Reading) -> tuple[pa.Table, Fields]:
+    """The table with its times and coordinates parsed, and which columns have each role."""
+    names = table.column_names
+    if len(set(names)) < len(names):
+        raise TarryError(f"two columns have the same name among {names[:40]}: rename one")
+    texts = [name for name in names if is_text(value_type(table[name]))]
+    given = {plain(own) for own in (reading.x_field, reading.y_field, reading.time_field) if own}
+    numbers = {n for role in ("x", "y", "time") for n in mentioning(role, texts) if not is_id(n)}
+    numbers |= {name for name in texts if plain(name) in given}
+    for name in numbers:
+        table = table.set_column(names.index(name), name, table[name].cast(pa.string()))
+    table = type_columns(table, set(map(str, numbers)), [])
+    table = parse_time_columns(table, reading.time_field, reading.dayfirst)
+
+    shared: dict[str, Any] = {option: getattr(reading, option) for option in INPUT_DEFAULTS}
+    if reading.track_id is not None and not (reading.track_id_field or named("track", names)):
+        shared["track_id_field"] = []
+    fields = find_fields(wrap(table), Call((("", {}),), shared, {}), whole=False)
+    if not fields.ids and reading.track_id is None:
+        raise TarryError(
+            "these fixes have no track id: add one such as device_id, or set track_id to the one "
+            "that they all have"
+        )
+    return table, fields
+
+
+def to_fixes(table: pa.Table, reading: Reading, schema: pa.Schema) -> Fixes:
+    if not len(table):
+        return NO_FIXES
+    table, fields = located(table, reading)
+    id_name = str(fields.ids[0]) if fields.ids else ID
+    ids = table[id_name] if fields.ids else pa.repeat(reading.track_id, len(table))
+    micros = _micros(table[fields.time], str(fields.time), reading)
+    lon, lat = _degrees(table, fields, reading)
+    columns = {ID: _text(ids, id_name), TIME: micros.cast(TIME_TYPE), X: lon, Y: lat}
+    for name, own in further_columns(table.column_names, schema).items():
+        is_numeric = schema.field(name).type == pa.float64()
+        column = _numbers(table[own], own) if is_numeric else _text(table[own], own)
+        if column.null_count < len(column):
+            columns[name] = column
+
+    moments = micros.fill_null(0).to_numpy()
+    faults = {
+        "no id": pc.binary_length(columns[ID]).fill_null(0).to_numpy() == 0,
+        "no time": micros.is_null().to_numpy(zero_copy_only=False),
+        "no position": np.isnan(lon) | np.isnan(lat),
+        "a position off the map": (np.abs(lon) > 360) | (np.abs(lat) > 90),
+        "a time before 1900, or a day ahead": (moments < EARLIEST) | (moments > latest_allowed()),
+    }
+    is_valid, invalid = _judged(faults, reading)
+    rows = pa.table(columns)
+    return Fixes((rows.filter(is_valid) if invalid else rows).combine_chunks(), id_name, invalid)
+
+
+def describe_invalid(invalid: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} with {cause}" for cause, count in invalid.items())
+
+
+def _judged(faults: Mapping[str, Any], reading: Reading) -> tuple[Any, dict[str, int]]:
+    """Which rows are valid, and how many are not for each cause."""
+    is_valid, invalid = np.ones(len(faults["no id"]), bool), {}
+    for cause, has_it in faults.items():
+        if has_it.any() and (count := int((has_it & is_valid).sum())):
+            invalid[cause], is_valid = count, is_valid & ~has_it
+    if invalid.get("a position off the map", 0) > is_valid.sum():
+        raise TarryError(
+            "most positions are off the map, so they cannot be longitude and latitude: set wkid "
+            "to their EPSG code, or swap them"
+        )
+    if invalid and (reading.on_invalid == "raise" or not is_valid.any()):
+        raise TarryError(
+            f"{sum(invalid.values()):,} of {len(is_valid):,} rows are invalid: "
+            f"{describe_invalid(invalid)}. The first is row {is_valid.argmin()}, counting from 0: "
+            "correct them"
+        )
+    return is_valid, invalid
+
+
+def _micros(column: pa.ChunkedArray, name: str, reading: Reading) -> Any:
+    if is_text(value_type(column)):
+        column = parse_times(column)
+    column, times = in_plain_type(column), judge_times(column, name, reading.time_unit, [])
+    if pa.types.is_null(column.type):
+        return column.cast(pa.int64())
+    if is_number(column.type):
+        return _scaled(column, times.unit)
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    if column.type.tz is None and reading.timezone != "UTC":
+        column = pc.assume_timezone(
+            column, reading.timezone, ambiguous="earliest", nonexistent="latest"
+        )
+    return _scaled(column.cast(pa.int64()), column.type.unit)
+
+
+def _scaled(ticks: Any, unit: str) -> Any:
+    """A float holds each microsecond of the times that are allowed, but not each nanosecond."""
+    if ticks.type == pa.int64() and unit in ("us", "ns"):
+        return ticks if unit == "us" else pc.divide(ticks, 1000)
+    micros = np.clip(np.rint(to_floats(ticks) * MICROS[unit]), -(2.0**62), 2.0**62)
+    return pa.array(micros, from_pandas=True).cast(pa.int64())
+
+
+def _degrees(table: pa.Table, fields: Fields, reading: Reading) -> tuple[Any, Any]:
+    frame = wrap(table)
+    system, (x, y) = (
+        judge_system(frame, fields.position, reading.wkid),
+        axes(frame, fields.position),
+    )
+    if system.crs is None:
+        raise TarryError("the service needs places on the Earth: set wkid to an EPSG code")
+    if not system.takes_degrees:
+        x, y = System.degrees(4326).convert(system.crs, x, y)
+    return to_floats(x), to_floats(y)
+
+
+def _text(column: Any, name: str) -> Any:
+    """7, 7.0 and "7" are the same."""
+    try:
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+            if pc.all(pc.equal(column, pc.floor(column))).as_py():
+                column = column.cast(pa.int64())
+        texts = in_plain_type(column).cast(pa.large_string())
+    except pa.ArrowException:
+        raise TarryError(f"column {name!r} holds {column.type}: make it text") from None
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) > LONGEST_TEXT:
+        raise TarryError(f"column {name!r} has text of over {LONGEST_TEXT} bytes: shorten it")
+    return texts
+
+
+def _numbers(column: Any, name: str) -> Any:
+    if is_text(value_type(column)):
+        column = type_columns(pa.table({"": column.cast(pa.string())}), {""}, [])[0]
+    try:
+        return in_plain_type(column).cast(pa.float64(), safe=False)
+    except pa.ArrowException:
+        if name not in _READINGS and plain(name) not in {*_READINGS, *_other_spellings()}:
+            raise TarryError(f"column {name!r} holds other than numbers: convert it") from None
+        # A heading of "northbound" is no bearing, and no reason to lose the fix.
+        return pa.nulls(len(column), pa.float64())
+
+
+def _other_spellings() -> list[str]:
+    return [spelling for _, spellings in _READINGS.values() for spelling in spellings]

@@ -1,0 +1,202 @@
+"""JSON as fixes: GeoJSON points, or objects with a key for each column."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+from tarry.errors import TarryError
+from tarry.fences.geojson import MOST_DEPTH, check_depth
+from tarry.frames import wrap
+from tarry.inputs.names import named
+from tarry.service.inputs import fixes
+from tarry.service.inputs.fixes import ID, LONGEST_TEXT, TIME, Fixes, X, Y
+from tarry.service.refusals import TooLarge
+from tarry.service.settings import Reading
+
+MOST_COLUMNS = 256
+_MOST_CELLS = 20_000_000
+_MOST_LAYOUTS = 1000
+
+_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:[0-5]\d)")
+
+
+def parse_json(body: bytes, *, allow_lines: bool = False) -> Any:
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    if body.count(b"[") + body.count(b"{") > MOST_DEPTH:
+        try:
+            check_depth(body.decode(errors="replace"))
+        except TarryError:
+            raise TarryError(
+                f"the JSON is nested over {MOST_DEPTH} levels deep: flatten it"
+            ) from None
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        if allow_lines and len(lines := list(filter(bytes.strip, body.splitlines()))) > 1:
+            with suppress(orjson.JSONDecodeError):
+                return list(map(orjson.loads, lines))
+        raise TarryError(f"the body is not valid JSON ({error}): correct it") from None
+
+
+def check_rows(count: int, most: int) -> None:
+    if count > most:
+        raise TooLarge(f"the body has {count:,} rows, and the limit is {most:,}: send it in parts")
+
+
+class RowReader:
+    def __init__(self, schema: pa.Schema, most_rows: int) -> None:
+        self._schema, self._most_rows = schema, most_rows
+        self._is_numeric = {own.name: own.type == pa.float64() for own in schema}
+        # Which key has each role, for each kind of single row that has been read the long way.
+        self._layouts: dict[Any, tuple[Any, ...]] = {}
+
+    def document(self, document: Any, reading: Reading) -> Fixes:
+        if isinstance(document, dict) and document.get("type") == "FeatureCollection":
+            document = document.get("features")
+            if not isinstance(document, list):
+                raise TarryError('a FeatureCollection needs a list of "features": add it')
+        items = document if isinstance(document, list) else [document]
+        check_rows(len(items), self._most_rows)
+        rows = [_row(item, reading) for item in items]
+        if len(rows) == 1:
+            return self.one(rows[0], reading)
+        return fixes.to_fixes(_table(rows), reading, self._schema)
+
+    def one(self, row: dict[str, Any], reading: Reading) -> Fixes:
+        """A row like an earlier one takes microseconds, if its values are beyond doubt."""
+        key = (reading, *row, *map(type, row.values()))
+        if (layout := self._layouts.get(key)) and (plain := self._plain(row, reading, *layout)):
+            return Fixes(plain, layout[0] or ID)
+        if not row:
+            raise TarryError("the object is empty: give it an id, a time and a position")
+        found = fixes.to_fixes(table := _table([row]), reading, self._schema)
+        if layout is None and reading.wkid is None and "date" not in map(str.lower, row):
+            fields = fixes.located(table, reading)[1]
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            if len(fields.position) == 2:
+                further = fixes.further_columns(list(row), self._schema)
+                name = fields.ids[0] if fields.ids else None
+                self._layouts[key] = name, fields.time, *fields.position, further
+        return found
+
+    def _plain(
+        self,
+        row: dict[str, Any],
+        reading: Reading,
+        track: str | None,
+        time: str,
+        x: str,
+        y: str,
+        further: dict[str, str],
+    ) -> dict[str, Any] | None:
+        name = reading.track_id if track is None else row[track]
+        name, lon, lat = str(name) if type(name) is int else name, row[x], row[y]
+        if not (name and _is_short_text(name) and _is_number(lon) and _is_number(lat)):
+            return None
+        moment = _moment(row[time], reading)
+        if moment is None or not (abs(lon) <= 360 and abs(lat) <= 90):
+            return None
+        if not fixes.EARLIEST <= moment <= fixes.latest_allowed():
+            return None
+        plain = {ID: name, TIME: moment, X: float(lon), Y: float(lat)}
+        for column, key in further.items():
+            if (value := row[key]) is None:
+                continue
+            if self._is_numeric[column] and _is_number(value):
+                plain[column] = float(value)
+            elif not self._is_numeric[column] and _is_short_text(value):
+                plain[column] = value
+            else:
+                return None
+        return plain
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) is float or type(value) is int
+
+
+def _is_short_text(value: Any) -> bool:
+    return type(value) is str and len(value) * 4 <= LONGEST_TEXT
+
+
+def _moment(value: Any, reading: Reading) -> int | None:
+    if _is_number(value) and reading.time_unit is None:
+        # From 2001 to 2033, where the digits of a date cannot pass for seconds or milliseconds.
+        for unit, least in (("s", 1e9), ("ms", 1e12)):
+            if least <= value < 2 * least:
+                return int(round(value * fixes.MICROS[unit]))  # noqa: RUF046
+    if not _is_short_text(value):
+        return None
+    if _WITH_OFFSET.fullmatch(value):
+        with suppress(ValueError):
+            return (datetime.fromisoformat(value) - _EPOCH) // _MICROSECOND
+    return _spelt_moment(value, reading.time_unit, reading.dayfirst, reading.timezone)
+
+
+@lru_cache(maxsize=4096)
+def _spelt_moment(text: str, unit: Any, dayfirst: bool | None, timezone: str) -> int | None:
+    """Devices report side by side, so most have a time that another has just had."""
+    reading = Reading(time_unit=unit, dayfirst=dayfirst, timezone=timezone)
+    try:
+        table = pa.table({ID: [ID], TIME: [text], X: [0.0], Y: [0.0]})
+        rows: Any = fixes.to_fixes(table, reading, fixes.BASICS).rows
+    except TarryError:
+        return None
+    return int(rows[TIME][0].value)
+
+
+def _row(item: Any, reading: Reading) -> dict[str, Any]:
+    if not isinstance(item, dict):
+        raise TarryError("each fix must be a JSON object: send a row, a Feature or a list of them")
+    if item.get("type") != "Feature":
+        return item
+    properties, shape = item.get("properties") or {}, item.get("geometry")
+    if not isinstance(properties, dict):
+        raise TarryError('a Feature\'s "properties" must be an object: correct it')
+    point = [None, None] if shape is None else isinstance(shape, dict) and shape.get("coordinates")
+    if shape is not None and not (
+        isinstance(point, list) and len(point) >= 2 and shape.get("type") == "Point"
+    ):
+        raise TarryError("a fix's geometry must be a Point with two coordinates: correct it")
+    assert isinstance(point, list)
+    row = {key: properties[key] for key in _other_than_position(tuple(properties))}
+    if "id" in item:
+        row.setdefault("id", item["id"])
+    row[reading.x_field or X], row[reading.y_field or Y] = point[:2]
+    return row
+
+
+@lru_cache(maxsize=64)
+def _other_than_position(keys: tuple[str, ...]) -> list[str]:
+    """A Feature is where its geometry says."""
+    _check_columns(len(keys))
+    spare = {*named("x", keys), *named("y", keys)}
+    return [key for key in keys if key not in spare]
+
+
+def _check_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise TooLarge(f"the body has {count:,} columns, and the limit is {MOST_COLUMNS}")
+
+
+def _table(rows: list[dict[str, Any]]) -> pa.Table:
+    names = wrap(rows).names
+    _check_columns(len(names))
+    if len(names) * len(rows) > _MOST_CELLS:
+        raise TooLarge(f"the body has over {_MOST_CELLS:,} cells: send it in parts")
+    if rows and not names:
+        raise TarryError("the objects are empty: give each an id, a time and a position")
+    return pa.table({name: _column([row.get(str(name)) for row in rows]) for name in names})
+
+
+def _column(values: list[Any]) -> pa.Array:
+    with suppress(pa.ArrowException, OverflowError):
+        return pa.array(values)
+    return pa.array([None if value is None else str(value) for value in values], pa.string())

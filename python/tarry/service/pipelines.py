@@ -1,0 +1,192 @@
+"""A pipeline: a stream that the settings describe."""
+
+import inspect
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tarry import _core
+from tarry.call import Call
+from tarry.errors import TarryError
+from tarry.fences import Fences
+from tarry.fences.sources import read_vector_frame
+from tarry.files import read
+from tarry.operators import OPERATORS, call_of
+from tarry.options import INPUT_DEFAULTS, StreamOptions
+from tarry.service import fencing
+from tarry.service.inputs.fixes import ID, TIME, X, Y, schema_with, widened
+from tarry.service.settings import Settings
+from tarry.stream import Stream
+from tarry.stream.running import fit_for_stream
+from tarry.stream.snapshot import Contents
+
+# Each row's place in its batch, which shows whose a late row is.
+ROW = "_row"
+
+_FIELDS = {"track_id_field": ID, "time_field": TIME, "x_field": X, "y_field": Y}
+# Operators across tracks cannot correct themselves, so they wait this long for the slowest.
+_LATENESS_ACROSS = "30s"
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that is known of a pipeline before it runs."""
+
+    name: str
+    given: Mapping[str, Any]
+    stream_options: Mapping[str, Any]
+    operators: list[str]
+    schema: pa.Schema
+    # The properties of fences that it reads.
+    allowances: frozenset[str]
+    follows_fences: bool
+    # The ids of a join's queries that move.
+    query_tracks: str | None
+
+    @property
+    def fingerprint(self) -> str:
+        """A saved stream goes on only under the design that it began with."""
+        columns = [(own.name, str(own.type)) for own in self.schema]
+        return json.dumps([self.given, self.stream_options, columns], sort_keys=True, default=str)
+
+
+def designs(settings: Settings) -> list[Design]:
+    found = []
+    for name, given in settings.pipelines.items():
+        try:
+            if not re.fullmatch(r"[\w-]{1,64}", name):
+                raise TarryError("its name may have only letters, digits, _ and -")
+            found.append(_design(name, given, settings))
+        except TarryError as error:
+            raise TarryError(f"pipeline {name!r}: {error}") from error
+    return found
+
+
+def _design(name: str, given: Mapping[str, Any], settings: Settings) -> Design:
+    fences = Fences(wkid=4326)
+    plain = _call(given, {}, fences)
+    shape = _core.Job(
+        plain.kernels(), [None] * len(plain.steps), '"degrees"', pa.int64(), "ns"
+    ).shape
+    options: dict[str, Any] = {"drop_duplicates": True, "forget_after": settings.forget_after}
+    options |= (
+        {"lateness": _LATENESS_ACROSS} if shape == "across" else {"history": settings.history}
+    )
+    options |= {o: given[o] for o in StreamOptions.__annotations__ if o in given}
+    options |= {o: None for o in ("history", "forget_after") if options.get(o) is False}
+    call = fit_for_stream(_call(given, options, fences))
+
+    # A summary need not start afresh when a column that it never reads is kept.
+    named = {value for step in _steps(given) for value in step.values() if isinstance(value, str)}
+    keep = {n: kind for n, kind in settings.keep.items() if shape == "labels" or n in named}
+    following = [own for _, own in call.steps if own.get("fences") is fences]
+    if following and len(following) < sum("fences" in own for _, own in call.steps):
+        raise TarryError("its steps mix the service's fences with a file's: use one or the other")
+    query_tracks = given.get("query_tracks")
+    if query_tracks is not None:
+        _check_query_tracks(query_tracks, call)
+    return Design(
+        name,
+        given,
+        options,
+        [operator for operator, _ in call.steps],
+        schema_with(keep).append(pa.field(ROW, pa.int32())),
+        frozenset(own["allowance_field"] for own in following if "allowance_field" in own),
+        bool(following),
+        query_tracks,
+    )
+
+
+def _check_query_tracks(pattern: Any, call: Call) -> None:
+    if call.options.get("against") != "objects" or "query_fields" not in call.options:
+        raise TarryError("query_tracks is for a join that has no other queries: leave it out")
+    try:
+        pc.match_substring_regex(pa.array([""]), pattern)
+    except (pa.ArrowException, TypeError) as error:
+        raise TarryError(f"query_tracks is no regular expression ({error}): correct it") from error
+
+
+def _steps(given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    whole = {*StreamOptions.__annotations__, "query_tracks"}
+    own = {option: value for option, value in given.items() if option not in whole}
+    steps = own.pop("steps") if "steps" in own else [own]
+    if "steps" in given and own:
+        raise TarryError(f"beside steps, {next(iter(own))!r} has no place: move it into a step")
+    if not isinstance(steps, list) or not steps:
+        raise TarryError("steps must be a list of operators' names, or of tables")
+    return [dict(step) if isinstance(step, dict) else {"operator": step} for step in steps]
+
+
+def _call(given: Mapping[str, Any], stream_options: Mapping[str, Any], fences: Fences) -> Call:
+    shared = {**_FIELDS, "on_invalid": "ignore", **stream_options}
+    call = reduce(Call.then, (_step(step, shared, fences) for step in _steps(given)))
+    # Without ids and times, in_fence could not tell a repeat, nor which fences a backlog met.
+    return call.with_options(ignores=[]) if call.ignores("time") else call
+
+
+def _step(options: dict[str, Any], shared: Mapping[str, Any], fences: Fences) -> Call:
+    name = options.pop("operator", None)
+    if not isinstance(name, str) or (name := name.replace("-", "_")) not in OPERATORS:
+        guesses = " or ".join(get_close_matches(str(name), OPERATORS, n=1) or OPERATORS)
+        raise TarryError(f"there is no operator {name!r}: set operator to {guesses}")
+    for option in options.keys() & INPUT_DEFAULTS.keys():
+        raise TarryError(f"{option} holds for every pipeline: move it to [input]")
+    for option in options.keys() & StreamOptions.__annotations__.keys():
+        raise TarryError(f"{option} holds for the whole chain: move it out of the step")
+    parameters = list(inspect.signature(OPERATORS[name]).parameters.values())[1:]
+    if "fences" in (own.name for own in parameters):
+        options.setdefault("fences", fences)
+    if isinstance(queries := options.get("queries"), str):
+        options["queries"] = fences if queries == "fences" else _read_queries(Path(queries))
+    for own in parameters:
+        if own.default is own.empty and own.name not in options:
+            raise TarryError(f"{name} needs {own.name}: give it")
+    return call_of(OPERATORS[name], {**options, **shared})
+
+
+def _read_queries(path: Path) -> Any:
+    is_vector = path.suffix.lower() in (".geojson", ".json", ".gpkg", ".shp", ".zip")
+    return read_vector_frame(str(path)) if is_vector else read(path, backend="arrow")
+
+
+class Pipeline:
+    def __init__(self, design: Design, saved: bytes | None = None) -> None:
+        self.design = design
+        if saved is None:
+            call = _call(design.given, design.stream_options, Fences(wkid=4326))
+            self.stream = Stream._of(Contents(call))
+        else:
+            self.stream = Stream.from_bytes(saved)
+
+    def push(self, fixes: pa.Table) -> tuple[Any, list[pa.Table]]:
+        """The new results, and tables of the rows that were late."""
+        rows, stream = widened(fixes, self.design.schema), self.stream
+        if self.design.query_tracks is None:
+            results = stream.push(rows)
+        else:
+            is_query = pc.match_substring_regex(rows[ID], self.design.query_tracks)
+            results = stream.push(rows.filter(pc.invert(is_query)), rows.filter(is_query))
+        # Asking for none would cost as much as a small push.
+        late = [stream.late()] if any(map(len, stream._own.late)) else []
+        return results, [*late, stream.late(queries=True)] if stream._own.late_queries else late
+
+    def change_fences(self, added: Iterable[fencing.Feature], removed: Iterable[str]) -> Any:
+        """Returns the exits that this causes."""
+        if not self.design.follows_fences:
+            return []
+        fences = self.stream.fences
+        for name in removed:
+            fences.remove(name)
+        for feature in added:
+            fields = fencing.fields_of(feature, self.design.allowances)
+            shape, radius = fencing.shape_of(feature), fencing.radius_of(feature)
+            fences.add(feature["id"], shape, radius=radius, **fields)
+        return self.stream.push([])

@@ -1,0 +1,25 @@
+"""Errors that have an HTTP status of their own. Any other TarryError is a 400."""
+
+from tarry.errors import TarryError
+
+
+class Refusal(TarryError):
+    status = 400
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Gone(Refusal):
+    status = 410
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Unavailable(Refusal):
+    """Nothing is acknowledged, and the same request can be sent again."""
+
+    status = 503

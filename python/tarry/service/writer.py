@@ -1,0 +1,175 @@
+"""The thread that owns the ledger. Fixes that arrive during one commit share the next."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tarry.errors import TarryError
+from tarry.service.events import Events
+from tarry.service.inputs.fixes import Fixes
+from tarry.service.ledger import Ledger
+from tarry.service.refusals import Refusal, Unavailable
+from tarry.service.settings import Settings, seconds
+
+Answer = TypeVar("Answer")
+log = logging.getLogger("tarry")
+
+_MOST_ROWS = 500_000
+# How often it tries a lost store again, deletes what has expired, and reads the wall clock.
+_CHORE_SECONDS = 1.0
+_LONGEST_WAIT_SECONDS = 60
+
+
+@dataclass
+class _Job:
+    work: Fixes | Callable[[], Any]
+    answer: asyncio.Future[Any]
+
+
+class Writer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.ledger = settings, Ledger(settings)
+        self.events = Events(self.ledger.store)
+        # Why nothing can be written, for as long as that is so.
+        self.trouble: str | None = None
+        self.received = self.late = 0
+        self._jobs: deque[_Job] = deque()
+        self._wake, self._is_stopping = threading.Event(), False
+        self._chores_due = 0.0
+
+    async def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        opened = self._loop.create_future()
+        self._thread = threading.Thread(target=self._run, args=[opened], name="tarry-writer")
+        self._thread.daemon = True
+        self._thread.start()
+        await opened
+
+    async def stop(self) -> None:
+        self._is_stopping = True
+        self._wake.set()
+        await asyncio.to_thread(self._thread.join, _LONGEST_WAIT_SECONDS)
+
+    async def add(self, fixes: Fixes) -> int:
+        """Returns once they are in the store, with how many were late."""
+        if not len(fixes):
+            return 0
+        late: int = await self._submit(fixes)
+        self.received, self.late = self.received + len(fixes), self.late + late
+        return late
+
+    async def call(self, work: Callable[[], Answer]) -> Answer:
+        """Runs between commits, so it may use the ledger."""
+        answer: Answer = await self._submit(work)
+        return answer
+
+    async def _submit(self, work: Any) -> Any:
+        if self.trouble is not None:
+            raise Unavailable(self.trouble)
+        self._jobs.append(job := _Job(work, self._loop.create_future()))
+        self._wake.set()
+        try:
+            async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+                return await job.answer
+        except TimeoutError:
+            raise Unavailable("the store does not answer") from None
+
+    def _run(self, opened: asyncio.Future[None]) -> None:
+        try:
+            self.ledger.open()
+        except BaseException as error:
+            self.ledger.close()
+            self._answer([(opened, error)])
+            return
+        self._answer([(opened, None)])
+        while self._jobs or not self._is_stopping:
+            self._wake.clear()
+            if jobs := self._take():
+                self._do(jobs)
+            else:
+                self._wake.wait(max(self._chores_due - time.monotonic(), 0))
+            self._do_chores()
+        if self.trouble is None and self.ledger.has_unsaved_entries:
+            with suppress(Unavailable):
+                self.ledger.save_snapshot()
+        self.ledger.close()
+
+    def _take(self) -> list[_Job]:
+        """One call, or as many fixes as follow each other."""
+        jobs, rows = [], 0
+        while self._jobs and isinstance(fixes := self._jobs[0].work, Fixes) and rows < _MOST_ROWS:
+            jobs.append(self._jobs.popleft())
+            rows += len(fixes)
+        return jobs or ([self._jobs.popleft()] if self._jobs else [])
+
+    def _do(self, jobs: list[_Job]) -> None:
+        answers: list[Any]
+        try:
+            if self.trouble is not None:
+                answers = [Unavailable(self.trouble)] * len(jobs)
+            elif isinstance(work := jobs[0].work, Fixes):
+                answers = self.ledger.add_fixes([job.work for job in jobs])  # type: ignore[misc]
+            else:
+                answers = [work()]
+        except BaseException as error:
+            # Refusals come before any change. Anything else may have left the state halfway.
+            if isinstance(error, Unavailable) or not isinstance(error, Refusal):
+                self._fail(error)
+                error = Unavailable(self.trouble)
+            answers = [error] * len(jobs)
+        self._answer([(job.answer, answer) for job, answer in zip(jobs, answers, strict=True)])
+
+    def _do_chores(self) -> None:
+        try:
+            if self.trouble is None and self.ledger.is_snapshot_due:
+                self.ledger.save_snapshot()
+            if time.monotonic() < self._chores_due:
+                return
+            if self.trouble is not None:
+                self.ledger.open()
+                self.trouble = None
+                log.warning("the store is available again")
+            self._chores_due = time.monotonic() + _CHORE_SECONDS
+            if (delay := self._settings.wall_clock) is not None:
+                self.ledger.advance(time.time() - seconds("wall_clock", delay))
+            if self.ledger.expire():
+                self._chores_due -= 0.9 * _CHORE_SECONDS
+        except BaseException as error:
+            self._fail(error)
+        self._answer([])
+
+    def _fail(self, error: BaseException) -> None:
+        is_known = isinstance(error, TarryError)
+        trouble = str(error) if is_known else f"the service failed ({type(error).__name__})"
+        if trouble != self.trouble:
+            log.error("%s", trouble, exc_info=None if is_known else error)
+        self.trouble, self._chores_due = trouble, time.monotonic() + _CHORE_SECONDS
+
+    def _answer(self, answers: list[tuple[asyncio.Future[Any], Any]]) -> None:
+        """Events go first, so that whoever is answered can read them."""
+        ledger = self.ledger
+        news, ledger.news, newest, expired = (
+            ledger.news,
+            [],
+            ledger.last_event,
+            ledger.expired_event,
+        )
+
+        def tell() -> None:
+            self.events.publish(news, newest)
+            self.events.expire(expired)
+            for future, answer in answers:
+                if future.done():
+                    continue
+                if isinstance(answer, BaseException):
+                    future.set_exception(answer)
+                else:
+                    future.set_result(answer)
+
+        self._loop.call_soon_threadsafe(tell)
