@@ -13,6 +13,7 @@ from tarry.errors import TarryError, require
 _LOCK_SECONDS = 3
 _ADVISORY_LOCK = int.from_bytes(b"tarry")
 _SQLITE_SETTINGS = (
+    "page_size = 16384",
     "journal_mode = WAL",
     "synchronous = FULL",
     "fullfsync = ON",

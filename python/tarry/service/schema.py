@@ -22,15 +22,7 @@ def _table(name: str, keys: int, /, **columns: Any) -> sql.Table:
 
 
 ABOUT = _table("about", 1, name=sql.Text, value=sql.Text)
-JOURNAL = _table(
-    "journal",
-    1,
-    number=_NUMBER,
-    stored_at=sql.Double,
-    last_event=_NUMBER,
-    kind=sql.Text,
-    body=sql.LargeBinary,
-)
+JOURNAL = _table("journal", 1, number=_NUMBER, stored_at=sql.Double, kind=sql.Text, body=sql.LargeBinary)
 EVENTS = _table(
     "events",
     1,
@@ -41,7 +33,7 @@ EVENTS = _table(
     body=sql.LargeBinary,
 )
 FENCES = _table("fences", 1, id=sql.Text, feature=sql.Text)
-SNAPSHOT = _table("snapshot", 2, part=sql.Text, piece=sql.Integer, body=sql.LargeBinary)
+SNAPSHOT = _table("snapshot", 1, number=_NUMBER, body=sql.LargeBinary)
 
 
 def _create(connection: sql.Connection) -> None:

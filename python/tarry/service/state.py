@@ -1,7 +1,7 @@
 """All that the journal's entries add up to. Live requests and a replay take the same way."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -40,16 +40,21 @@ class State:
         # What results call the id: as in a stream, the first fixes decide.
         self.id_name: str | None = None
 
-    def push(self, fixes: pa.Table) -> Outcome:
+    def push(self, fixes: pa.Table) -> Callable[[], Outcome]:
+        """Large batches go on in other threads, until the outcome is asked for."""
         if self.id_name is None:
             self.id_name = fixes.schema.metadata[_ID_NAME].decode()
         numbered = fixes.append_column(ROW, pa.array(np.arange(len(fixes), dtype=np.int32)))
         each: Any = map if len(fixes) < _LEAST_FOR_THREADS else self._threads.map
         pushes = each(lambda pipeline: pipeline.push(numbered), self.pipelines.values())
-        self.positions.add(fixes)
-        results, late = zip(*pushes, strict=True) if self.pipelines else ((), ())
-        rows = [table[ROW].to_numpy() for own in late for table in own]
-        return Outcome(self._named(results), np.unique(np.concatenate(rows)) if rows else ())
+
+        def outcome() -> Outcome:
+            self.positions.add(fixes)
+            results, late = zip(*pushes, strict=True) if self.pipelines else ((), ())
+            rows = [table[ROW].to_numpy() for own in late for table in own]
+            return Outcome(self._named(results), np.unique(np.concatenate(rows)) if rows else ())
+
+        return outcome
 
     def change_fences(self, added: list[Feature], removed: list[str]) -> Outcome:
         pipelines = self.pipelines.values()
@@ -78,19 +83,19 @@ class State:
     def replay(self, kind: str, body: bytes) -> None:
         """The entry's results were stored with it."""
         if kind == "fixes":
-            self.push(tables.from_bytes(body))
+            self.push(tables.from_bytes(body))()
         elif kind == "fences":
             self.change_fences(**orjson.loads(body))
         else:
             self.advance(**orjson.loads(body))
 
-    def parts(self, numbers: Mapping[str, int]) -> Iterator[tuple[str, Any]]:
-        """A snapshot, made piece by piece so that it is never all in memory."""
+    def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What describes it, and its parts as bytes."""
         designs = {name: own.design.fingerprint for name, own in self.pipelines.items()}
-        yield "manifest", orjson.dumps({**numbers, "id_name": self.id_name, "pipelines": designs})
-        yield "positions", tables.to_bytes(self.positions.latest())
-        for name, pipeline in self.pipelines.items():
-            yield f"pipeline {name}", pipeline.stream.to_bytes()
+        streams = self._threads.map(lambda own: own.stream.to_bytes(), self.pipelines.values())
+        parts: dict[str, Any] = {"positions": tables.to_bytes(self.positions.latest())}
+        parts |= {f"pipeline {name}": own for name, own in zip(designs, streams, strict=True)}
+        return {"id_name": self.id_name, "pipelines": designs}, parts
 
     def restore(self, manifest: Any, part: Callable[[str], bytes], designs: list[Design]) -> None:
         """Takes up the saved pipelines whose design is still the same."""

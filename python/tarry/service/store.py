@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from typing import Any
@@ -16,8 +16,6 @@ from tarry.service.fencing import Feature
 from tarry.service.refusals import Unavailable
 from tarry.service.schema import ABOUT, EVENTS, FENCES, JOURNAL, SNAPSHOT
 
-# Neither database takes a value of over a gigabyte.
-_PIECE_BYTES = 16 << 20
 # How many rows are read or deleted at a time, and how many bytes end a read sooner.
 _PAGE_ROWS = 256
 _PAGE_BYTES = 16 << 20
@@ -70,16 +68,19 @@ class Store:
         if not self._writer.execute(own).rowcount:
             self._writer.execute(ABOUT.insert().values(name=name, value=value))
 
-    def add_entry(self, number: int, last_event: int, kind: str, body: Any) -> None:
-        row = {"number": number, "last_event": last_event, "kind": kind, "body": body}
-        self._writer.execute(_ADD_ENTRY, row | {"stored_at": time.time()})
+    def add_entry(self, number: int, kind: str, body: Any) -> None:
+        row = {"number": number, "stored_at": time.time(), "kind": kind, "body": body}
+        self._writer.execute(_ADD_ENTRY, row)
 
     def add_events(self, rows: Sequence[dict[str, Any]]) -> None:
         if rows:
             self._writer.execute(_ADD_EVENTS, [row | {"stored_at": time.time()} for row in rows])
 
-    def newest_entry(self) -> int:
-        return self._writer.execute(sql.select(sql.func.max(JOURNAL.c.number))).scalar() or 0
+    def numbers(self, table: sql.Table) -> range:
+        """From the oldest row's to the newest's."""
+        ends = (sql.select(end(table.c.number)) for end in (sql.func.min, sql.func.max))
+        first, last = (self._writer.execute(own).scalar() for own in ends)
+        return range(first or 1, (last or 0) + 1)
 
     def fences(self) -> dict[str, Feature]:
         return {name: orjson.loads(own) for name, own in self._writer.execute(sql.select(FENCES))}
@@ -91,18 +92,8 @@ class Store:
             rows = [{"id": own["id"], "feature": orjson.dumps(own).decode()} for own in put]
             self._writer.execute(FENCES.insert(), rows)
 
-    def snapshot_part(self, name: str) -> bytes:
-        pieces = sql.select(SNAPSHOT.c.body).where(SNAPSHOT.c.part == name)
-        return b"".join(self._writer.execute(pieces.order_by(SNAPSHOT.c.piece)).scalars())
-
-    def replace_snapshot(self, parts: Iterable[tuple[str, Any]]) -> None:
-        self._writer.execute(SNAPSHOT.delete())
-        for name, data in parts:
-            for piece, start in enumerate(range(0, len(data), _PIECE_BYTES)):
-                body = memoryview(data)[start : start + _PIECE_BYTES]
-                self._writer.execute(
-                    SNAPSHOT.insert(), {"part": name, "piece": piece, "body": body}
-                )
+    def add_piece(self, number: int, body: Any) -> None:
+        self._writer.execute(SNAPSHOT.insert(), {"number": number, "body": body})
 
     def expired(self, table: sql.Table, before: float) -> list[int]:
         """The numbers of some of the oldest rows, if they were stored before then."""
@@ -113,10 +104,13 @@ class Store:
     def delete_through(self, table: sql.Table, number: int) -> None:
         self._writer.execute(table.delete().where(table.c.number <= number))
 
+    def delete_after(self, table: sql.Table, number: int) -> None:
+        self._writer.execute(table.delete().where(table.c.number > number))
+
     # These are for any thread.
 
     def page(self, table: sql.Table, after: int) -> Sequence[sql.Row[Any]]:
-        """The next rows of the journal or the events."""
+        """The next rows by number."""
         number = table.c.number
         sizes = sql.select(number, sql.func.length(table.c.body)).where(number > after)
         with _failures(), self._engine.connect() as reader:
@@ -128,7 +122,7 @@ class Store:
             rows = sql.select(table).where(number > after, number <= last).order_by(number)
             return reader.execute(rows).all()
 
-    def entries(self, after: int) -> Iterator[sql.Row[Any]]:
-        while rows := self.page(JOURNAL, after):
+    def rows(self, table: sql.Table, after: int) -> Iterator[sql.Row[Any]]:
+        while rows := self.page(table, after):
             yield from rows
             after = rows[-1].number

@@ -13,6 +13,7 @@ from tarry.inputs.times import parse_times
 from tarry.service import fencing, tables
 from tarry.service.inputs.fixes import BASICS, ID, TIME, TIME_TYPE, X, Y, widened
 from tarry.service.refusals import TooLarge
+from tarry.service.schema import JOURNAL
 from tarry.service.state import State
 from tarry.service.store import Store
 
@@ -88,7 +89,7 @@ def stored_fixes(store: Store, schema: pa.Schema, query: Mapping[str, str], most
         if (count := count + len(found[-1])) > most:
             raise TooLarge(f"there are over {most:,} such fixes: set track_id, since or until")
 
-    for entry in store.entries(0):
+    for entry in store.rows(JOURNAL, 0):
         if entry.kind == "fixes":
             waiting.append(widened(tables.from_bytes(entry.body), schema))
             if len(waiting) > 200 or len(waiting[-1]) > 1000:

@@ -90,14 +90,15 @@ class Writer:
         self._answer([(opened, None)])
         while self._jobs or not self._is_stopping:
             self._wake.clear()
+            began = time.monotonic()
             if jobs := self._take():
                 self._do(jobs)
-            else:
-                self._wake.wait(max(self._chores_due - time.monotonic(), 0))
-            self._do_chores()
-        if self.trouble is None and self.ledger.has_unsaved_entries:
+            elif self.trouble is not None or not self.ledger.snapshots.is_saving:
+                self._wake.wait(max(self._chores_due - began, 0))
+            self._do_chores((time.monotonic() - began) / 2)
+        if self.trouble is None:
             with suppress(Unavailable):
-                self.ledger.save_snapshot()
+                self.ledger.save_now()
         self.ledger.close()
 
     def _take(self) -> list[_Job]:
@@ -125,10 +126,10 @@ class Writer:
             answers = [error] * len(jobs)
         self._answer([(job.answer, answer) for job, answer in zip(jobs, answers, strict=True)])
 
-    def _do_chores(self) -> None:
+    def _do_chores(self, spare_seconds: float) -> None:
         try:
-            if self.trouble is None and self.ledger.is_snapshot_due:
-                self.ledger.save_snapshot()
+            if self.trouble is None:
+                self.ledger.save_when_due(spare_seconds)
             if time.monotonic() < self._chores_due:
                 return
             if self.trouble is not None:

@@ -99,7 +99,9 @@ export class Scene {
     if (this.#isGroundStale) this.#drawGround();
     const context = this.#cleared(view.canvas);
     context.drawImage(this.#ground, 0, 0, view.width, view.height);
-    for (const { geometry } of this.hangouts) this.ring(context, view.toPixel(geometry.coordinates), 10, this.colour.hangout, 2);
+    for (const { properties: own } of this.hangouts) {
+      this.ring(context, view.toPixel([own.HANGOUT_LAST_X, own.HANGOUT_LAST_Y]), 10, this.colour.hangout, 2);
+    }
     this.#drawObjects(context, now);
     this.#drawTop(context);
     this.#pulses = this.#pulses.filter(({ began }) => now - began < PULSE_MS);
