@@ -42,7 +42,10 @@ GATE = shapely.box(0, 0, 1, 1)
 @contextmanager
 def new_store(kind):
     with TemporaryDirectory(prefix="tarry-bench-") as folder, ExitStack() as held:
-        yield folder, "bench.db" if kind == "sqlite" else held.enter_context(Postgres()).new_database()
+        yield (
+            folder,
+            "bench.db" if kind == "sqlite" else held.enter_context(Postgres()).new_database(),
+        )
 
 
 @contextmanager
@@ -104,7 +107,16 @@ def batches(stores, options):
                 inside = client.read("/objects", limit=1)["inside"]
                 agree("tracks inside", inside, wanted)
             floor = len(rows) / synced_seconds(bodies) / 1e6
-            row([kind, f"{tracks:,}", f"{len(rows):,}", against(rate, 1, ".2f"), f"{newest:,}", f"{floor:.0f}"])
+            row(
+                [
+                    kind,
+                    f"{tracks:,}",
+                    f"{len(rows):,}",
+                    against(rate, 1, ".2f"),
+                    f"{newest:,}",
+                    f"{floor:.0f}",
+                ]
+            )
 
 
 def synced_seconds(bodies):
@@ -129,7 +141,9 @@ class Device:
 
     async def connect(self, url):
         self._host = urlsplit(url)
-        self._reader, self._writer = await asyncio.open_connection(self._host.hostname, self._host.port)
+        self._reader, self._writer = await asyncio.open_connection(
+            self._host.hostname, self._host.port
+        )
 
     async def report(self):
         tick = next(self._ticks)

@@ -28,7 +28,12 @@ FENCES = {
     "west": shapely.box(-30.001, 10.002, -29.992, 10.011),
     "middle": shapely.box(-29.995, 10.007, -29.986, 10.015),
 }
-OPERATORS = {"fences": "geofence", "stays": "stay", "hangouts": "hangout_summary", "marks": "in_fence"}
+OPERATORS = {
+    "fences": "geofence",
+    "stays": "stay",
+    "hangouts": "hangout_summary",
+    "marks": "in_fence",
+}
 
 
 def run(folder, store, kills, seed=0):
@@ -38,7 +43,10 @@ def run(folder, store, kills, seed=0):
     traffic = tarry.simulate(TRACKS, f"{kills + 3}h", seed=seed, backend="arrow")
     traffic = traffic.select(["track_id", "timestamp", "lon", "lat"])
     chance, is_over, heard = random.Random(seed), threading.Event(), []
-    with Process(folder, "--store", store, "-c", "trial.toml") as service, Client(service.url) as client:
+    with (
+        Process(folder, "--store", store, "-c", "trial.toml") as service,
+        Client(service.url) as client,
+    ):
         for name, shape in FENCES.items():
             client.put_fence(name, shape.__geo_interface__)
         senders = [Sender(service.url, traffic, number, is_over) for number in range(CLIENTS)]
@@ -125,7 +133,10 @@ class Sender:
 def listen(url, heard, is_all_heard):
     while not is_all_heard.is_set():
         after = heard[-1]["id"] if heard else 0
-        with suppress(OSError, WebSocketException), connect(f"{url}?after={after}", proxy=None) as own:
+        with (
+            suppress(OSError, WebSocketException),
+            connect(f"{url}?after={after}", proxy=None) as own,
+        ):
             while not is_all_heard.is_set():
                 with suppress(TimeoutError):
                     heard += json.loads(own.recv(0.1))["features"]
@@ -150,4 +161,4 @@ def compare(client, events, sent):
 
 def key(feature):
     own = feature["properties"].items()
-    return tuple((name, value) for name, value in own if name != "CHANGE" and value is not None)
+    return tuple((name, str(value)) for name, value in own if name != "CHANGE" and value is not None)

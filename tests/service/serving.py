@@ -106,7 +106,9 @@ class Postgres:
     @staticmethod
     def programs():
         """Debian keeps them off the path."""
-        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        found = shutil.which("initdb") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+        )
         return found and Path(found).resolve().parent
 
     def __enter__(self):

@@ -1,6 +1,7 @@
 """The commands `tarry serve` and `tarry replay`."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
+from signal import SIGTERM
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn, get_args
 
@@ -47,9 +49,9 @@ def _serve(options: dict[str, Any]) -> None:
     secrets = {name: os.environ.get(f"TARRY_{name.upper()}") for name in ("token", "device_token")}
     options = {name: value for name, value in secrets.items() if value} | options
     logging.basicConfig(format="%(asctime)s tarry: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    # To be told to stop is no failure.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as held:
+        # To be told to stop is no failure.
+        held.callback(signal.signal, SIGTERM, signal.signal(SIGTERM, lambda *_: sys.exit(0)))
         if is_demo:
             if "store" in options:
                 raise TarryError("simulated traffic is kept out of stores: leave out --store")
@@ -58,6 +60,8 @@ def _serve(options: dict[str, Any]) -> None:
         settings = load(path, options)
         features = [] if fences is None else _read_fences(fences, id_field, radius, settings)
         service = Service(settings, fences=features, demo=is_demo)
+        # Collections that looked through all the libraries would hold up requests.
+        gc.freeze()
         kept = "simulated traffic" if is_demo else f"store: {service.writer.ledger.store.name}"
         service.run(lambda address: print(f"tarry is serving {address} ({kept})", flush=True))
 

@@ -32,7 +32,6 @@ _POSTGRES_SESSION = {
     "tcp_keepalives_idle": "10",
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
-    "lock_timeout": f"{_LOCK_SECONDS}s",
 }
 
 
@@ -95,7 +94,7 @@ def _lock_file(path: Path, held: ExitStack) -> None:
 
 
 def _lock_session(connection: sql.Connection) -> None:
-    settings = dict(_POSTGRES_SESSION)
+    settings = _POSTGRES_SESSION | {"lock_timeout": f"{_LOCK_SECONDS}s"}
     if connection.exec_driver_sql("SHOW synchronous_commit").scalar() == "off":
         settings["synchronous_commit"] = "on"
     for name, value in settings.items():

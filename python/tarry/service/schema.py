@@ -22,7 +22,9 @@ def _table(name: str, keys: int, /, **columns: Any) -> sql.Table:
 
 
 ABOUT = _table("about", 1, name=sql.Text, value=sql.Text)
-JOURNAL = _table("journal", 1, number=_NUMBER, stored_at=sql.Double, kind=sql.Text, body=sql.LargeBinary)
+JOURNAL = _table(
+    "journal", 1, number=_NUMBER, stored_at=sql.Double, kind=sql.Text, body=sql.LargeBinary
+)
 EVENTS = _table(
     "events",
     1,

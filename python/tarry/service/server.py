@@ -1,7 +1,6 @@
 """Puts the service together, and runs it until it is told to stop."""
 
 import asyncio
-import gc
 import logging
 import socket
 import warnings
@@ -92,8 +91,6 @@ class Service:
                 await own.prepare()
             await self.writer.call(lambda: self.writer.ledger.put_fences(self._fences))
             tasks = [asyncio.create_task(_keep_running(own)) for own in self._tasks]
-            # Collections that looked through all the libraries would hold up requests.
-            gc.freeze()
             on_ready(self._address(listener))
             await self._server.serve([listener])
         finally:

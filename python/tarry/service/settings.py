@@ -121,7 +121,7 @@ class Settings:
     port: int = 8750
     store: str = "tarry.db"
     retention: str | float = "30d"
-    snapshot_after: str | float = "5s"
+    snapshot_after: str | float = "10s"
     history: str | float = "6h"
     forget_after: str | float | None = None
     wall_clock: str | float | None = None

@@ -92,7 +92,9 @@ class Subscription:
             if len(message.payload) > most:
                 raise TooLarge(f"it is over the limit of {most:,} bytes")
             reading = replace(self._settings.input, track_id=owntracks_track(topic))
-            return self._reader.body(bytes(message.payload), reading) if message.payload else NO_FIXES
+            return (
+                self._reader.body(bytes(message.payload), reading) if message.payload else NO_FIXES
+            )
         except Unavailable:
             raise
         except TarryError as error:

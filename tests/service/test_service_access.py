@@ -1,0 +1,113 @@
+"""Who is let in. Every service here listens on loopback."""
+
+import asyncio
+
+import httpx
+import pytest
+from samples import YARD, fix
+from starlette.responses import Response
+from tarry import TarryError
+from tarry.service.guard import Guard
+from tarry.service.settings import Settings
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+TOKEN, DEVICE = "owner-0123456789abcdef", "device-0123456789abcdef"
+READS = ["events", "fixes", "fences", "fences/a", "objects", "hangouts", "current/stays", "status"]
+
+
+def socket_status(url, **options):
+    try:
+        with connect(url, proxy=None, **options):
+            return 101
+    except InvalidStatus as error:
+        return error.response.status_code
+
+
+def test_it_is_loopback_or_a_token():
+    assert Settings().host == "127.0.0.1"
+    for exposure in ({"host": "0.0.0.0"}, {"host": "::"}, {"host": ""}, {"hosts": ["a.example"]}):
+        with pytest.raises(TarryError, match="needs a token"):
+            Settings(**exposure)
+        assert Settings(**exposure, token=TOKEN).token == TOKEN
+    for weak in ("", "secret"):
+        with pytest.raises(TarryError, match="at least 16"):
+            Settings(host="0.0.0.0", token=weak)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example"},
+        {"Host": "other.example@localhost"},
+        {"Host": "other.example", "Origin": "http://other.example"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+    ids=str,
+)
+def test_foreign_requests_get_403(shared, headers):
+    answers = [
+        shared.get("/events", headers=headers),
+        shared.post("/fixes", json=fix(0), headers=headers),
+        shared.put("/fences/a", json=YARD, headers=headers),
+        shared.get("/osmand?id=a&lat=1&lon=1&timestamp=1", headers=headers),
+    ]
+    assert [own.status_code for own in answers] == [403] * 4
+    assert shared.read("/status")["received"] == shared.read("/status")["fences"] == 0
+
+
+def test_its_own_origin_is_let_in_and_no_other_on_the_socket(shared):
+    assert socket_status(shared.socket_url, origin=shared.url) == 101
+    assert socket_status(shared.socket_url, origin="https://other.example") == 403
+    assert shared.get("/events", headers={"Host": "localhost:9000"}).status_code == 200
+    assert shared.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
+
+
+def test_a_token_guards_every_route(serve):
+    client = serve(token=TOKEN, device_token=DEVICE)
+    for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": b"Basic \xff"}):
+        assert {client.get(f"/{path}", headers=headers).status_code for path in READS} == {401}
+        assert client.post("/fixes", json=fix(0), headers=headers).status_code == 401
+    assert client.get("/page/%2e%2e/settings.py").status_code == 404
+    assert socket_status(client.socket_url) == 401
+    assert socket_status(f"{client.socket_url}?token={TOKEN}") == 101
+    assert (
+        client.get("/status", headers={"Authorization": f"Bearer {TOKEN}"}).json()["received"] == 0
+    )
+
+    assert client.post(f"/fixes?token={DEVICE}", json=fix(0)).status_code == 200
+    assert client.post("/owntracks", auth=("anyone", DEVICE)).status_code == 200
+    assert {client.get(f"/{path}?token={DEVICE}").status_code for path in READS} == {403}
+    assert client.put(f"/fences/a?token={DEVICE}", json=YARD).status_code == 403
+    assert socket_status(f"{client.socket_url}?token={DEVICE}") == 403
+
+
+def test_named_origins_and_hosts_are_let_in(serve):
+    client = serve(token=TOKEN, origins=["https://app.example"], hosts=["Fleet.example"])
+    headers = {"Origin": "https://app.example", "Host": "fleet.example"}
+    asking = client.options("/fixes", headers=headers | {"Access-Control-Request-Method": "POST"})
+    answer = client.get(f"/events?token={TOKEN}", headers=headers)
+    for own in (asking, answer):
+        assert (
+            own.raise_for_status().headers["Access-Control-Allow-Origin"] == "https://app.example"
+        )
+    assert client.get("/events", headers=headers).status_code == 401
+
+
+@pytest.mark.parametrize(("host", "status"), [("192.0.2.7:8750", 200), ("other.example", 403)])
+def test_a_public_service_takes_its_addresses_but_no_foreign_name(host, status):
+    """The guard is called directly, so nothing listens or connects."""
+    guard = Guard(Response(), Settings(host="0.0.0.0", token=TOKEN))
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(guard)) as client:
+            return await client.get(
+                f"http://localhost/status?token={TOKEN}", headers={"Host": host}
+            )
+
+    assert asyncio.run(ask()).status_code == status

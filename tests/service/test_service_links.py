@@ -1,0 +1,147 @@
+"""Webhooks, MQTT and polled feeds, against servers that the tests start."""
+
+import hmac
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from paho.mqtt import publish
+from requirements import skip_without
+from samples import MARKS, START, WSO2, fix, zigzag
+from serving import Mosquitto, eventually
+from tarry.service import retrying, writer
+from tarry.service.store import Store
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(retrying, "_FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(retrying, "_LONGEST_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(writer, "_CHORE_SECONDS", 0.05)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, reply = self.server.status, self.server.reply
+        self.server.requests.append((status, self.headers, body))
+        if status is not None:
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(reply)))
+            self.end_headers()
+            self.wfile.write(reply)
+
+    do_GET = do_POST = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def peer():
+    """Answers with its `status` and `reply`. With no status, it hangs up."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.status, server.reply, server.requests = 200, b"", []
+        server.url = f"http://127.0.0.1:{server.server_port}/path?key=hidden"
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def link(client):
+    return client.get("/status").json()["links"][0]
+
+
+def test_a_webhook_gets_each_event_in_order_through_failures_and_a_restart(serve, peer, caplog):
+    client = serve(MARKS)
+    client.send_fixes(fix(-1))
+    client.stop()
+    hook = {"url": peer.url, "secret": "shared", "headers": {"X-Team": "night"}}
+    client = serve(MARKS, webhooks=[hook])
+    client.send_fixes(zigzag(2))
+    eventually(lambda: link(client)["delivered"] == 3)
+    for first, (peer.status, error) in enumerate(
+        [(500, "it answered 500"), (None, "RemoteProtocolError")], 2
+    ):
+        client.send_fixes(zigzag(1, first))
+        eventually(lambda error=error: link(client)["error"] == error)
+    assert "hidden" not in client.get("/status").text + caplog.text
+    client.stop()
+
+    peer.status = 204
+    client = serve(MARKS, webhooks=[hook])
+    eventually(lambda: link(client)["delivered"] == 5)
+    taken = [json.loads(body) for status, _, body in peer.requests if status in (200, 204)]
+    assert [event for batch in taken for event in batch["features"]] == client.events(1)
+    _, headers, body = peer.requests[-1]
+    assert headers["Tarry-Signature"] == f"sha256={hmac.new(b'shared', body, 'sha256').hexdigest()}"
+    assert headers["X-Team"] == "night"
+
+
+@pytest.fixture
+def broker(tmp_path):
+    if not Mosquitto.PROGRAM:
+        skip_without("mosquitto")
+    with Mosquitto(tmp_path) as own:
+        yield own
+
+
+def subscribed(serve, broker):
+    own = {"url": f"mqtt://127.0.0.1:{broker.port}", "topics": ["owntracks/+/+", "fleet/#"]}
+    client = serve(MARKS, mqtt=[own])
+    eventually(lambda: link(client)["error"] is None)
+    return client
+
+
+def send(broker, *messages):
+    listed = [
+        (t, own if isinstance(own, str) else json.dumps(own), 1, False) for t, own in messages
+    ]
+    publish.multiple(listed, hostname="127.0.0.1", port=broker.port)
+
+
+def tracks(client, count):
+    eventually(lambda: client.get("/status").json()["newest"] >= count)
+    return [next(iter(row.values())) for row in client.rows("marks")]
+
+
+def test_mqtt_takes_each_kind_of_message(serve, broker):
+    client = subscribed(serve, broker)
+    phone = {"_type": "location", "tst": START, "lat": 1, "lon": 2, "tid": "ab"}
+    send(
+        broker,
+        ("fleet/a", WSO2),
+        ("fleet/a", "{broken"),
+        ("owntracks/u1/phone", {"_type": "lwt"}),
+        ("owntracks/u1/phone", phone),
+        ("fleet/van", {"t": START, "lon": 1, "lat": 2, "battery": 80}),
+    )
+    assert tracks(client, 3) == ["d1", "u1/phone", "fleet/van"]
+    assert link(client)["refused"] == 1
+
+
+def test_mqtt_loses_nothing_while_the_store_the_service_or_the_broker_is_down(
+    serve, broker, monkeypatch
+):
+    client, tries = subscribed(serve, broker), []
+
+    def fail(*_):
+        tries.append(1)
+        raise OSError("no room")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "add_entry", fail)
+        send(broker, ("fleet/a", fix(0, track="unstored")))
+        eventually(lambda: tries)
+        client.stop()
+    send(broker, *(("fleet/a", fix(n, track="away")) for n in range(50)))
+    client = subscribed(serve, broker)
+    assert tracks(client, 51) == ["unstored"] + ["away"] * 50
+
+    broker.__exit__()
+    eventually(lambda: link(client)["error"])
+    broker.__enter__()
+    eventually(lambda: link(client)["error"] is None)
+    send(broker, ("fleet/a", fix(0, track="back")))
+    assert tracks(client, 52)[-1] == "back"

@@ -1,0 +1,142 @@
+"""Pipelines from the TOML file give what the operators give."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+import tarry
+from kill_trial import FENCES, key
+from samples import MARKS, YARD, fix, story, zigzag
+from serving import arrow
+from tarry.service import geojson
+from tarry.service.ledger import Ledger
+from tarry.service.settings import load
+
+PIPELINES = """
+[pipelines]
+within = { operator = "in_fence" }
+holders = { operator = "fence_join" }
+visits = { operator = "fence_visits", margin = 30 }
+fixed = { operator = "geofence", fences = "zone.geojson" }
+trips = { operator = "trips", geometry = true, history = false, lateness = "1min" }
+chain = { steps = ["motion", { operator = "stay", dist_threshold = 50 }] }
+groups = { operator = "hangout_top", k = 2 }
+close = { operator = "encounters", dist_threshold = 100 }
+traffic = { operator = "range_count", queries = "fences", every = "1min" }
+halts = { operator = "range_join", queries = "halts.csv", radius = 300, every = "1min" }
+nearest = { operator = "knn_join", query_tracks = "^[01]$", every = "1min" }
+"""
+
+
+def whole_answers(rows):
+    fences, minutely = tarry.Fences(FENCES), {"every": "1min"}
+    is_query = pc.is_in(rows["track_id"], pa.array(["0", "1"]))
+    return {
+        "within": tarry.in_fence(rows, fences),
+        "holders": tarry.fence_join(rows, fences),
+        "visits": tarry.fence_visits(rows, fences, margin=30),
+        "fixed": tarry.geofence(rows, "zone.geojson"),
+        "trips": tarry.trips(rows, geometry=True),
+        "chain": tarry.stay(rows, dist_threshold=50),
+        "groups": tarry.hangout_top(rows, k=2),
+        "close": tarry.encounters(rows, dist_threshold=100),
+        "traffic": tarry.range_count(rows, fences, **minutely),
+        "halts": tarry.range_join(rows, tarry.read("halts.csv"), radius=300, **minutely),
+        "nearest": tarry.knn_join(
+            rows.filter(pc.invert(is_query)), rows.filter(is_query), **minutely
+        ),
+    }
+
+
+def traffic(**options):
+    rows = tarry.simulate(12, "40min", backend="arrow", **options).select([0, 1, 2, 3])
+    return rows.set_column(0, "track_id", rows[0].cast(pa.string()))
+
+
+def feed_across_a_restart(serve, toml, rows):
+    client = serve(toml)
+    for name, shape in FENCES.items():
+        client.put_fence(name, shape.__geo_interface__)
+    for start in range(0, len(rows), 600):
+        if start == 1200:
+            client.stop()
+            client = serve(toml)
+        assert client.post("/fixes", content=arrow(rows.slice(start, 600))).json()["late"] == 0
+    return client
+
+
+def assert_gives(client, name, whole):
+    found = Counter(map(key, client.read(f"/current/{name}")["features"]))
+    assert (events := client.events(pipeline=name)), name
+    for event in events:
+        found[key(event)] += event["properties"].get("CHANGE", 1)
+    assert +found == Counter(key(json.loads(own)) for own in geojson.features(whole)), name
+
+
+def test_every_shape_of_operator(serve):
+    Path("zone.geojson").write_text(json.dumps(FENCES["west"].__geo_interface__))
+    Path("halts.csv").write_text("id,lon,lat\nmarket,-29.993,10.008\nquay,-29.987,10.004\n")
+    client = feed_across_a_restart(serve, PIPELINES, rows := traffic())
+    for name, whole in whole_answers(rows).items():
+        assert_gives(client, name, whole)
+    assert client.events(pipeline="trips")[0]["geometry"]["type"] == "LineString"
+    assert client.events(pipeline="halts")[0]["geometry"] is None
+
+
+def test_only_a_changed_pipeline_starts_afresh(serve):
+    fences = 'pipelines.fences.operator = "geofence"\n'
+    client = serve(fences)
+    client.put_fence("yard", YARD)
+    client.send_fixes(fix(0))
+    client.stop()
+
+    client = serve(f'{fences}{MARKS}keep.route = "text"')
+    client.send_fixes(fix(1, route="7"))
+    assert story(client) == [("enter", "yard", 1)]
+    assert [(row["route"], row["FENCE_WITHIN"]) for row in client.rows("marks")] == [("7", True)]
+    client.stop()
+
+    client = serve(f"{fences}pipelines.fences.margin = 5")
+    client.send_fixes(zigzag(2, 2))
+    assert [own[0] for own in story(client)] == ["enter", "enter", "exit"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "cause"),
+    [
+        ("port = ", "not valid TOML"),
+        ("retension = '1d'", "did you mean retention"),
+        ("port = '80'", "'port' must be a whole number"),
+        ("history = 'long'", "history must be a span"),
+        ("retention = 0", "more than zero"),
+        ("limits.rows = 0", "limits.rows"),
+        ("input.time_unit = 'h'", "'input.time_unit' must be 's' or"),
+        ("keep.route = 'word'", "'text' or 'number'"),
+        ("keep.lon = 'number'", "'lon'"),
+        ("[[webhooks]]\nsecret = 'a'", "'webhooks.url' is missing"),
+        ("[[webhooks]]\nurl = 'file:///a'", "http://"),
+        ("[[webhooks]]\nurl = 'http://a'\npipelines = ['b']", "names 'b'"),
+        ("[mqtt]\nurl = 'mqtt://a'", "must be a list"),
+        (
+            "pipelines.a.operator = 'stays'",
+            "pipeline 'a': there is no operator 'stays': set operator to stay",
+        ),
+        ("pipelines.a = {operator = 'stay', dist = 1}", "no option 'dist'"),
+        ("pipelines.a = {operator = 'stay', wkid = 1}", r"move it to \[input\]"),
+        ("pipelines.a = {operator = 'encounters'}", "needs dist_threshold"),
+        ("pipelines.a = {operator = 'stay', query_tracks = 'a'}", "query_tracks"),
+        ("pipelines.a = {operator = 'knn_join', query_tracks = '('}", "regular expression"),
+        ("pipelines.a = {operator = 'hangout_top', history = '1h'}", "history"),
+        ("pipelines.a = {steps = ['stay', 'motion']}", "pipeline 'a'"),
+        ("pipelines.a = {steps = ['stay'], tolerance = 1}", "move it into a step"),
+        ("pipelines.a = {operator = 'places'}", "pipeline 'a'"),
+        ("pipelines.'a,b' = {operator = 'stay'}", "only letters"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, toml, cause):
+    (path := tmp_path / "tarry.toml").write_text(toml)
+    with pytest.raises(tarry.TarryError, match=cause):
+        Ledger(load(path, {}))
