@@ -161,4 +161,6 @@ def compare(client, events, sent):
 
 def key(feature):
     own = feature["properties"].items()
-    return tuple((name, str(value)) for name, value in own if name != "CHANGE" and value is not None)
+    return tuple(
+        (name, str(value)) for name, value in own if name != "CHANGE" and value is not None
+    )

@@ -97,6 +97,7 @@ def test_each_form_gives_the_same_fix(shared, form):
     ("body", "query"),
     [
         (row("q1", timestamp="17/06/14 19:43:17"), "dayfirst=true&timezone=Asia/Colombo"),
+        (f"id,t,x,y\n1,{EPOCH},{LON},{LAT}", "track_id=q5&track_id_field=[]"),
         (f"t,x,y\n{EPOCH},{LON},{LAT}", "track_id=q2"),
         (
             f"id,at,e,n\nq3,{EPOCH},{LON},{LAT}",
@@ -201,6 +202,7 @@ BAD = [
     ("t,lon,lat\n1,2,3", 400, "no track id"),
     ("id,t,lon,lat\n1,1,2,3", 400, "track_id_field"),
     ("uid,t,lon,lat\na,1,2,3\nb,2,3", 400, "the body has 4 columns"),
+    (gzip.compress(b"a,b\n" * 1000, mtime=0), 400, "Content-Encoding"),
     (bytes(range(256)), 400, "the body"),
     (arrow(table("a"))[:-60], 400, "Arrow"),
     (b"\xff" * 64, 400, "Arrow"),

@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from google.transit import gtfs_realtime_pb2
 from paho.mqtt import publish
 from requirements import skip_without
 from samples import MARKS, START, WSO2, fix, zigzag
@@ -88,7 +89,7 @@ def broker(tmp_path):
 
 
 def subscribed(serve, broker):
-    own = {"url": f"mqtt://127.0.0.1:{broker.port}", "topics": ["owntracks/+/+", "fleet/#"]}
+    own = {"url": f"mqtt://127.0.0.1:{broker.port}", "topics": ["owntracks/+/+", "fleet/#", "all"]}
     client = serve(MARKS, mqtt=[own])
     eventually(lambda: link(client)["error"] is None)
     return client
@@ -113,12 +114,13 @@ def test_mqtt_takes_each_kind_of_message(serve, broker):
         broker,
         ("fleet/a", WSO2),
         ("fleet/a", "{broken"),
+        ("all", {"t": START, "lon": 1, "lat": 2, "imei": 80}),
         ("owntracks/u1/phone", {"_type": "lwt"}),
         ("owntracks/u1/phone", phone),
         ("fleet/van", {"t": START, "lon": 1, "lat": 2, "battery": 80}),
     )
     assert tracks(client, 3) == ["d1", "u1/phone", "fleet/van"]
-    assert link(client)["refused"] == 1
+    assert link(client)["refused"] == 2
 
 
 def test_mqtt_loses_nothing_while_the_store_the_service_or_the_broker_is_down(
@@ -145,3 +147,38 @@ def test_mqtt_loses_nothing_while_the_store_the_service_or_the_broker_is_down(
     eventually(lambda: link(client)["error"] is None)
     send(broker, ("fleet/a", fix(0, track="back")))
     assert tracks(client, 52)[-1] == "back"
+
+
+def gtfs_realtime(seconds):
+    feed = gtfs_realtime_pb2.FeedMessage(
+        header={"gtfs_realtime_version": "2.0", "timestamp": seconds}
+    )
+    for name, time in (("007", seconds), ("8", START)):
+        position = {"longitude": 10.5, "latitude": 50.25}
+        report = {"vehicle": {"id": name}, "timestamp": time, "position": position}
+        feed.entity.add(id=name, vehicle=report | {"trip": {"route_id": "N"}})
+    return feed.SerializeToString()
+
+
+def nextbus(seconds):
+    vehicles = "".join(
+        f'<vehicle id="{name}" routeTag="N" lon="10.5" lat="50.25" secsSinceReport="{age}"/>'
+        for name, age in (("007", 0), ("8", seconds - START))
+    )
+    return f'<?xml version="1.0"?><body>{vehicles}<lastTime time="{seconds}000"/></body>'.encode()
+
+
+@pytest.mark.parametrize("feed", [gtfs_realtime, nextbus])
+def test_a_feed_is_polled_through_its_failures(serve, peer, feed):
+    peer.reply = feed(START)
+    own = {"url": peer.url, "every": "20ms", "headers": {"X-Key": "k"}, "id_prefix": "bus "}
+    client = serve(f'{MARKS}keep.route_id = "text"\nlimits.body_bytes = 5000', feeds=[own])
+    assert tracks(client, 2) == ["bus 007", "bus 8"]
+    troubles = [(503, b"", "503"), (200, feed(START)[:-9], "the body"), (200, b" " * 6000, "limit")]
+    for peer.status, peer.reply, cause in troubles:
+        eventually(lambda cause=cause: cause in (link(client)["error"] or ""))
+    peer.reply = feed(START + 30)
+    assert tracks(client, 3) == ["bus 007", "bus 8", "bus 007"]
+    last = client.rows("marks")[-1]
+    assert (last["timestamp"], last["lon"], last["route_id"]) == ("2023-11-14T22:13:50Z", 10.5, "N")
+    assert peer.requests[0][1]["X-Key"] == "k"

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -84,6 +85,38 @@ def test_every_shape_of_operator(serve):
         assert_gives(client, name, whole)
     assert client.events(pipeline="trips")[0]["geometry"]["type"] == "LineString"
     assert client.events(pipeline="halts")[0]["geometry"] is None
+
+
+def test_clean_and_smooth_in_chains(serve):
+    toml = """
+    [pipelines.tidy]
+    steps = ["clean", { operator = "smooth", mode = "filter" }]
+    [pipelines.fences]
+    steps = ["clean", { operator = "smooth", lag = "1min" }, "geofence"]
+    """
+    rows = traffic(spikes=0.02)
+    rows = rows.append_column(
+        "accuracy", [[500.0 if n % 97 == 0 else 10.0 for n in range(len(rows))]]
+    )
+    client, cleaned = feed_across_a_restart(serve, toml, rows), tarry.clean(rows)
+    assert len(cleaned) < 0.98 * len(rows)
+    assert_gives(client, "tidy", tarry.smooth(cleaned, mode="filter"))
+    assert_gives(client, "fences", tarry.geofence(tarry.smooth(cleaned, lag="1min"), FENCES))
+
+
+def test_fixes_that_one_pipeline_refuses_reach_none(serve):
+    client = serve(
+        f'{MARKS}keep.reach = "number"\npipelines.near = {{operator = "range_join", radius = "reach"}}'
+    )
+    rows = [fix(0, track=str(n), reach=-1 if n == 3 else 5) for n in range(6)]
+    with ThreadPoolExecutor(6) as threads:
+        answers = list(threads.map(lambda row: client.post("/fixes", json=row), rows))
+    assert [own.status_code for own in answers] == [200, 200, 200, 400, 200, 200]
+    assert "'reach' holds -1" in answers[3].text
+    client.send_fixes(rows[3] | {"reach": 5})
+    assert sorted((row["track_id"], row["reach"]) for row in client.rows("marks")) == [
+        (n, 5) for n in "012345"
+    ]
 
 
 def test_only_a_changed_pipeline_starts_afresh(serve):

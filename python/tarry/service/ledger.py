@@ -82,8 +82,6 @@ class Ledger:
 
         with self.store.transaction():
             self.fences, self.fences_changed = self.store.fences(), time.time()
-        if self.state.id_name is None:
-            self.state.id_name = self._settings.input.track_id_field
         fences = list(self.fences.values())
         wanted = {design.name: design.fingerprint for design in self.designs}
         if manifest is None or manifest["pipelines"] != wanted:

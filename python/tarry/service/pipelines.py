@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +16,6 @@ from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.fences import Fences
-from tarry.fences.sources import read_vector_frame
 from tarry.files import read
 from tarry.operators import OPERATORS, call_of
 from tarry.options import INPUT_DEFAULTS, StreamOptions
@@ -72,17 +70,14 @@ def designs(settings: Settings) -> list[Design]:
 
 def _design(name: str, given: Mapping[str, Any], settings: Settings) -> Design:
     fences = Fences(wkid=4326)
-    plain = _call(given, {}, fences)
-    shape = _core.Job(
-        plain.kernels(), [None] * len(plain.steps), '"degrees"', pa.int64(), "ns"
-    ).shape
-    options: dict[str, Any] = {"drop_duplicates": True, "forget_after": settings.forget_after}
-    options |= (
-        {"lateness": _LATENESS_ACROSS} if shape == "across" else {"history": settings.history}
-    )
-    options |= {o: given[o] for o in StreamOptions.__annotations__ if o in given}
-    options |= {o: None for o in ("history", "forget_after") if options.get(o) is False}
-    call = fit_for_stream(_call(given, options, fences))
+    common: dict[str, Any] = {"drop_duplicates": True, "forget_after": settings.forget_after}
+    common |= {o: given[o] for o in StreamOptions.__annotations__ if o in given}
+    common |= {o: None for o in ("history", "forget_after") if common.get(o) is False}
+    call = _call(given, options := {"history": settings.history} | common, fences)
+    shape = _core.Job(call.kernels(), [None] * len(call.steps), '"degrees"', pa.int64(), "ns").shape
+    if shape == "across":
+        call = _call(given, options := {"lateness": _LATENESS_ACROSS} | common, fences)
+    fit_for_stream(call)
 
     # A summary need not start afresh when a column that it never reads is kept.
     named = {value for step in _steps(given) for value in step.values() if isinstance(value, str)}
@@ -145,16 +140,11 @@ def _step(options: dict[str, Any], shared: Mapping[str, Any], fences: Fences) ->
     if "fences" in (own.name for own in parameters):
         options.setdefault("fences", fences)
     if isinstance(queries := options.get("queries"), str):
-        options["queries"] = fences if queries == "fences" else _read_queries(Path(queries))
+        options["queries"] = fences if queries == "fences" else read(queries, backend="arrow")
     for own in parameters:
         if own.default is own.empty and own.name not in options:
             raise TarryError(f"{name} needs {own.name}: give it")
     return call_of(OPERATORS[name], {**options, **shared})
-
-
-def _read_queries(path: Path) -> Any:
-    is_vector = path.suffix.lower() in (".geojson", ".json", ".gpkg", ".shp", ".zip")
-    return read_vector_frame(str(path)) if is_vector else read(path, backend="arrow")
 
 
 class Pipeline:

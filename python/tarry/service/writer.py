@@ -115,7 +115,7 @@ class Writer:
             if self.trouble is not None:
                 answers = [Unavailable(self.trouble)] * len(jobs)
             elif isinstance(work := jobs[0].work, Fixes):
-                answers = self.ledger.add_fixes([job.work for job in jobs])  # type: ignore[misc]
+                answers = self._add([job.work for job in jobs])
             else:
                 answers = [work()]
         except BaseException as error:
@@ -125,6 +125,19 @@ class Writer:
                 error = Unavailable(self.trouble)
             answers = [error] * len(jobs)
         self._answer([(job.answer, answer) for job, answer in zip(jobs, answers, strict=True)])
+
+    def _add(self, requests: list[Any]) -> list[Any]:
+        """If a pipeline refuses them, halving finds whose fault it is."""
+        try:
+            return self.ledger.add_fixes(requests)
+        except Unavailable:
+            raise
+        except TarryError as error:
+            # Other pipelines have taken them.
+            self.ledger.open()
+            if (half := len(requests) // 2) == 0:
+                return [error]
+        return self._add(requests[:half]) + self._add(requests[half:])
 
     def _do_chores(self, spare_seconds: float) -> None:
         try:

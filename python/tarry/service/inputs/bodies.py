@@ -1,20 +1,20 @@
 """A body of any format as fixes. Its content shows the format, since `curl -d` mislabels it."""
 
 import codecs
+import io
 import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 
 from tarry.errors import TarryError
 from tarry.files import read
+from tarry.files.formats import ARCHIVES, compression_of, suffix_shown_by
 from tarry.service.inputs.arrow import is_arrow, read_arrow
 from tarry.service.inputs.fixes import NO_FIXES, Fixes, schema_with, to_fixes
 from tarry.service.inputs.phones import is_owntracks, owntracks_row
 from tarry.service.inputs.rows import RowReader, check_rows, parse_json
-from tarry.service.refusals import Unavailable
 from tarry.service.settings import Reading, Settings
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
@@ -58,7 +58,7 @@ class BodyReader:
         is_wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return read_as_file(
             body,
-            "body.csv",
+            "csv",
             dayfirst=reading.dayfirst,
             separator=reading.separator,
             encoding="utf-16" if is_wide else reading.encoding,
@@ -71,13 +71,14 @@ class BodyReader:
 PHONES = Reading()
 
 
-def read_as_file(body: bytes, name: str, **options: Any) -> pa.Table:
-    try:
-        with TemporaryDirectory(prefix="tarry-") as folder:
-            (path := Path(folder) / name).write_bytes(body)
-            try:
-                return read(path, backend="arrow", **options)
-            except TarryError as error:
-                raise TarryError(str(error).replace(str(path), "the body")) from error
-    except OSError as error:
-        raise Unavailable(f"cannot write a temporary file: {error.strerror}") from error
+def read_as_file(body: bytes, format: str, **options: Any) -> pa.Table:
+    # `read` would unpack these with no limit.
+    shown = suffix_shown_by(body[:64])
+    if shown in (*ARCHIVES, ".parquet", ".gpkg") or compression_of(Path(f"body{shown}")):
+        raise TarryError(
+            f"the body is a {shown} file: send it with tarry replay, or if it is gzip, say so in "
+            "Content-Encoding"
+        )
+    file: Any = io.BytesIO(body)
+    file.name = "the body"
+    return read(file, backend="arrow", format=format, **options)

@@ -58,7 +58,7 @@ class Poller:
 
     def _read(self, body: bytes) -> Fixes:
         is_xml = body.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
-        fixes = self._reader.table(read_as_file(body, "feed.xml" if is_xml else "feed.pb"), PHONES)
+        fixes = self._reader.table(read_as_file(body, "xml" if is_xml else "pb"), PHONES)
         if not (self._feed.id_prefix and isinstance(rows := fixes.rows, pa.Table)):
             return fixes
         prefix, nothing = (pa.scalar(text, rows[ID].type) for text in (self._feed.id_prefix, ""))

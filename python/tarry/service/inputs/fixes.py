@@ -16,7 +16,8 @@ from tarry.files.cells import type_columns
 from tarry.files.dates import parse_time_columns
 from tarry.frames import wrap
 from tarry.inputs.fields import Fields, find_fields
-from tarry.inputs.names import is_id, mentioning, named, plain
+from tarry.inputs.names import is_id, mentioning, plain
+from tarry.inputs.reported import _recognised
 from tarry.inputs.systems import System, axes, judge_system, to_floats
 from tarry.inputs.times import judge_times, parse_times
 from tarry.inputs.values import in_plain_type, is_number, is_text, value_type
@@ -30,12 +31,10 @@ LONGEST_TEXT = 256
 MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 EARLIEST = -2_208_988_800 * 10**6
 
-# What `clean` and `smooth` read, with the other names that each goes by.
+# What `clean` and `smooth` read.
 _READINGS = {
-    "accuracy": (pa.float64(), ["horizontalaccuracy", "acc"]),
-    "speed": (pa.float64(), []),
-    "bearing": (pa.float64(), ["course", "cog", "heading"]),
-    "source": (pa.large_string(), ["provider"]),
+    **dict.fromkeys(["accuracy", "speed", "bearing"], pa.float64()),
+    "source": pa.large_string(),
 }
 # Streams refuse what is a day ahead of the wall clock, which a replay would judge differently.
 _MOST_AHEAD = 23 * 3600
@@ -47,11 +46,12 @@ def latest_allowed() -> int:
 
 def schema_with(keep: Mapping[str, str]) -> pa.Schema:
     for name in keep:
-        if name in BASICS.names or name.startswith("_") or name == "CHANGE":
-            raise TarryError(f"keep names {name!r}, which the service has a use for: leave it out")
+        if name in BASICS.names or name in _READINGS or name.startswith("_") or name == "CHANGE":
+            raise TarryError(
+                f"keep names {name!r}, which the service keeps or uses already: leave it out"
+            )
     kinds = {name: pa.float64() if k == "number" else pa.large_string() for name, k in keep.items()}
-    readings = {name: kind for name, (kind, _) in _READINGS.items()}
-    return pa.schema([*BASICS, *(readings | kinds).items()])
+    return pa.schema([*BASICS, *(_READINGS | kinds).items()])
 
 
 @dataclass
@@ -97,13 +97,18 @@ def widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def further_columns(names: Sequence[str], schema: pa.Schema) -> dict[str, str]:
-    """For each column of the schema past the basics, the one among `names` that fills it."""
-    given, found = {plain(name): name for name in reversed(names)}, {}
+def further_columns(table: pa.Table, schema: pa.Schema) -> dict[str, str]:
+    """For each column of the schema past the basics, the table's that fills it."""
+    names, frame, found = table.column_names, wrap(table), {}
+    given = {plain(name): name for name in reversed(names)}
     for name in schema.names[len(BASICS) :]:
-        spellings = [plain(name), *(_READINGS[name][1] if name in _READINGS else [])]
-        if matches := [given[spelling] for spelling in spellings if spelling in given]:
-            found[name] = matches[0]
+        if name in _READINGS:
+            own = _recognised(frame, f"{name}_field")
+            own = None if own is None or pa.types.is_nested(table[own].type) else own
+        else:
+            own = name if name in names else given.get(plain(name))
+        if own is not None:
+            found[name] = str(own)
     return found
 
 
@@ -122,7 +127,8 @@ def located(table: pa.Table, reading: Reading) -> tuple[pa.Table, Fields]:
     table = parse_time_columns(table, reading.time_field, reading.dayfirst)
 
     shared: dict[str, Any] = {option: getattr(reading, option) for option in INPUT_DEFAULTS}
-    if reading.track_id is not None and not (reading.track_id_field or named("track", names)):
+    may_have_ids = reading.track_id_field or mentioning("track", names) or "id" in map(plain, names)
+    if reading.track_id_field in ("", "[]") or not (may_have_ids or reading.track_id is None):
         shared["track_id_field"] = []
     fields = find_fields(wrap(table), Call((("", {}),), shared, {}), whole=False)
     if not fields.ids and reading.track_id is None:
@@ -142,7 +148,7 @@ def to_fixes(table: pa.Table, reading: Reading, schema: pa.Schema) -> Fixes:
     micros = _micros(table[fields.time], str(fields.time), reading)
     lon, lat = _degrees(table, fields, reading)
     columns = {ID: _text(ids, id_name), TIME: micros.cast(TIME_TYPE), X: lon, Y: lat}
-    for name, own in further_columns(table.column_names, schema).items():
+    for name, own in further_columns(table, schema).items():
         is_numeric = schema.field(name).type == pa.float64()
         column = _numbers(table[own], own) if is_numeric else _text(table[own], own)
         if column.null_count < len(column):
@@ -244,11 +250,4 @@ def _numbers(column: Any, name: str) -> Any:
     try:
         return in_plain_type(column).cast(pa.float64(), safe=False)
     except pa.ArrowException:
-        if name not in _READINGS and plain(name) not in {*_READINGS, *_other_spellings()}:
-            raise TarryError(f"column {name!r} holds other than numbers: convert it") from None
-        # A heading of "northbound" is no bearing, and no reason to lose the fix.
-        return pa.nulls(len(column), pa.float64())
-
-
-def _other_spellings() -> list[str]:
-    return [spelling for _, spellings in _READINGS.values() for spelling in spellings]
+        raise TarryError(f"column {name!r} holds other than numbers: convert it") from None

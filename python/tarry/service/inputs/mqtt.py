@@ -14,7 +14,7 @@ from tarry.errors import TarryError
 from tarry.service.inputs.bodies import BodyReader
 from tarry.service.inputs.fixes import NO_FIXES, Fixes
 from tarry.service.inputs.phones import owntracks_track
-from tarry.service.refusals import TooLarge, Unavailable
+from tarry.service.refusals import TooLarge
 from tarry.service.retrying import Link, add_patiently
 from tarry.service.settings import Broker, Settings
 from tarry.service.writer import Writer
@@ -72,13 +72,13 @@ class Subscription:
     async def _store_some(self) -> None:
         waiting = [await self._messages.get()]
         waiting += [self._messages.get_nowait() for _ in range(self._messages.qsize())]
-        while True:
-            try:
-                found = await asyncio.to_thread(lambda: [self._read(own) for own, _ in waiting])
-                break
-            except Unavailable:
-                await self.link.pause()
-        await asyncio.gather(*(add_patiently(self._writer, fixes) for fixes in found))
+        found = await asyncio.to_thread(lambda: [self._read(message) for message, _ in waiting])
+        adding = (add_patiently(self._writer, fixes) for fixes in found)
+        for (message, _), error in zip(
+            waiting, await asyncio.gather(*adding, return_exceptions=True), strict=True
+        ):
+            if error is not None:
+                self._refuse(message, error)
         for message, connection in waiting:
             # On a later connection its number may be another's, and the broker sends it again.
             if connection == self._connections:
@@ -86,21 +86,24 @@ class Subscription:
         self._room.release(len(waiting))
 
     def _read(self, message: MQTTMessage) -> Fixes:
-        """One that can never be read is counted and let go, or it would block all the rest."""
-        most, topic = self._settings.limits.body_bytes, message.topic
+        most, body = self._settings.limits.body_bytes, bytes(message.payload)
         try:
-            if len(message.payload) > most:
+            if len(body) > most:
                 raise TooLarge(f"it is over the limit of {most:,} bytes")
-            reading = replace(self._settings.input, track_id=owntracks_track(topic))
-            return (
-                self._reader.body(bytes(message.payload), reading) if message.payload else NO_FIXES
-            )
-        except Unavailable:
-            raise
-        except TarryError as error:
-            log.warning("a message on %r was refused: %s", topic, error)
-            self.link.report["refused"] += 1
+            # A topic that was subscribed to by its whole name may be shared by many devices.
+            is_shared = message.topic in self._broker.topics
+            track = owntracks_track(message.topic)
+            track = None if is_shared and track == message.topic else track
+            reading = replace(self._settings.input, track_id=track)
+            return self._reader.body(body, reading) if body else NO_FIXES
+        except Exception as error:
+            self._refuse(message, error)
             return NO_FIXES
+
+    def _refuse(self, message: MQTTMessage, error: BaseException) -> None:
+        """One that can never be taken is counted and let go, or it would block all the rest."""
+        log.warning("a message on %r was refused: %s", message.topic, error)
+        self.link.report["refused"] += 1
 
     # These run on the client's own thread.
 

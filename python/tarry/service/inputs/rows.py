@@ -81,7 +81,7 @@ class RowReader:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
             if len(fields.position) == 2:
-                further = fixes.further_columns(list(row), self._schema)
+                further = fixes.further_columns(table, self._schema)
                 name = fields.ids[0] if fields.ids else None
                 self._layouts[key] = name, fields.time, *fields.position, further
         return found
