@@ -52,7 +52,9 @@ def _members(name: str) -> dict[str, Any]:
 
 def _methods(own: Any) -> Iterator[tuple[str, Any]]:
     """Those that the manual speaks of. The rest serve the operators."""
-    pages = [page for page in PAGE.parent.glob("*.md") if page.stem not in ("reference", "snapshots")]
+    pages = [
+        page for page in PAGE.parent.glob("*.md") if page.stem not in ("reference", "snapshots")
+    ]
     manual = "".join(page.read_text("utf-8") for page in pages)
     for name in dir(own) if inspect.isclass(own) and not issubclass(own, Exception) else ():
         is_told = re.search(rf"[`.]{name}[`(]", manual)
