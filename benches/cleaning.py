@@ -1,4 +1,4 @@
-"""`clean` and `smooth` against fastmob's speed filter and Kalman smoother: time, memory, accuracy."""
+"""`clean` and `smooth` against fastmob's filter and smoother: time, memory and accuracy."""
 
 import argparse
 from functools import partial

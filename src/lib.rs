@@ -10,6 +10,7 @@ pub mod join;
 pub mod kernel;
 pub mod parallel;
 pub mod place;
+pub mod road;
 pub mod simulate;
 pub mod space;
 pub mod sweep;

@@ -152,7 +152,8 @@ def test_every_kind_of_frame():
             "t"
         ].to_list() == expected.t.tolist()
     assert tarry.clean(df[:0], wkid="planar").columns.tolist() == df.columns.tolist()
-    assert tarry.clean(df := drive(), wkid="planar") is not df
+    df = drive()
+    assert tarry.clean(df, wkid="planar") is not df
 
 
 def test_a_backlog_refilters_its_neighbours():

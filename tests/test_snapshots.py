@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import tarry
 from snapshots.make import FIRST, REST, SECOND, frame, streams
-from tarry.stream.snapshot import VERSION
+from tarry.stream.snapshot import SEAL
 from tracks import two_buses
 
 
@@ -22,7 +22,7 @@ def saved(tmp_path):
     return tmp_path / "live.tarry"
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", range(1, SEAL.version + 1))
 @pytest.mark.parametrize("name", streams())
 def test_every_format_version_goes_on_as_if_it_had_never_stopped(name, version):
     loaded = tarry.Stream.load(Path(__file__).parent / "snapshots" / f"v{version}-{name}.tarry")
@@ -56,7 +56,7 @@ def test_every_cut_and_every_changed_byte_is_noticed(saved):
 def test_files_that_are_refused(saved, tmp_path):
     data = saved.read_bytes()
     for content, message in [
-        (data[:8] + struct.pack("<I", VERSION + 1) + data[12:], "upgrade tarry"),
+        (data[:8] + struct.pack("<I", SEAL.version + 1) + data[12:], "upgrade tarry"),
         (data[:-1], "cut short or damaged"),
         (pickle.dumps({"some": "pickle"}), "not a snapshot"),
     ]:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from tarry._core import __version__
 from tarry.cleaning import clean, label_noise, mileage, smooth
-from tarry.errors import InvalidRowsWarning, LateRowsWarning, TarryError
+from tarry.errors import InvalidRowsWarning, LateRowsWarning, OffRoadWarning, TarryError
 from tarry.geofences import fence_join, fence_visits, geofence, in_fence
 from tarry.hangouts import hangout, hangout_groups, hangout_summary, hangout_top
 from tarry.joins import encounters, knn_join, moving_clusters, range_count, range_join
+from tarry.matching import routes, snap
 from tarry.movement import motion
 from tarry.stays import label_stays, places, stay, trips
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tarry.fences import Fences
     from tarry.files import read, write
     from tarry.maps import explore, plot
+    from tarry.roads import Roads
     from tarry.simulation import simulate
     from tarry.stream import Stream
 
@@ -26,6 +28,8 @@ __all__ = [
     "Fences",
     "InvalidRowsWarning",
     "LateRowsWarning",
+    "OffRoadWarning",
+    "Roads",
     "Stream",
     "TarryError",
     "__version__",
@@ -51,8 +55,10 @@ __all__ = [
     "range_count",
     "range_join",
     "read",
+    "routes",
     "simulate",
     "smooth",
+    "snap",
     "stay",
     "trips",
     "write",
@@ -63,6 +69,7 @@ _MODULES = ("geohash", "spark", "validate")
 _LAZY = {
     "simulate": "tarry.simulation",
     "Fences": "tarry.fences",
+    "Roads": "tarry.roads",
     "Stream": "tarry.stream",
     "read": "tarry.files",
     "write": "tarry.files",

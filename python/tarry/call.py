@@ -20,7 +20,7 @@ from tarry.options import (
 Options = Mapping[str, Any]
 
 # Options that hold what an operator works with, which reaches the core as its equipment.
-GEAR = ("fences", "standing")
+GEAR = ("fences", "roads", "standing")
 
 _STREAM_DEFAULTS: Options = {
     "lateness": Span("lateness", 0),
@@ -71,6 +71,11 @@ class Call:
         return self.stream["history"] is not None
 
     @property
+    def roads(self) -> Any:
+        """Those of the last operator that has any."""
+        return next((own["roads"] for _, own in reversed(self.steps) if "roads" in own), None)
+
+    @property
     def needs_degrees(self) -> bool:
         return any(options.get("needs_degrees") for _, options in self.steps)
 
@@ -115,9 +120,14 @@ class Call:
     def judges_dates(self) -> bool:
         return any("is_modern" in options for _, options in self.steps)
 
-    def kernels(self, *, is_modern: bool = False) -> str:
+    @property
+    def can_go_without_time(self) -> bool:
+        return all(options.get("time_is_optional") for _, options in self.steps)
+
+    def kernels(self, *, is_modern: bool = False, is_timed: bool = True) -> str:
         """The operators as the core takes them."""
-        return _for_core([{name: {**own, "is_modern": is_modern}} for name, own in self.steps])
+        judged = {"is_modern": is_modern, "is_timed": is_timed}
+        return _for_core([{own.get("kernel", name): {**own, **judged}} for name, own in self.steps])
 
     def stream_options(self) -> str:
         return _for_core(self.stream)

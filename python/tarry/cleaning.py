@@ -163,6 +163,7 @@ def smooth(
 @operator
 def mileage(
     df: FrameT,
+    roads: Any = None,
     *,
     noise: float | None = None,
     max_accuracy: float | None = 200,
@@ -175,6 +176,8 @@ def mileage(
 
     Args:
         df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
+        roads: A `Roads`, or a source for one. It then measures the route, and in straight lines
+            whatever the track did off the roads.
         noise: As for `smooth`.
         max_accuracy: The worst reported accuracy that counts, in metres.
         accuracy_field: The column of reported accuracies. It is recognised by its name if left
@@ -190,7 +193,24 @@ def mileage(
         [300.0]
     """
     options = sieve_options(None, None, max_accuracy, None, (accuracy_field, None, None, None))
+    if roads is not None:
+        matching = matching_options(roads, noise, "10min", None, accuracy_field)
+        options = matching | options | {"kernel": "road_mileage"}
     return run("mileage", df, options | {"noise": optional_noise(noise)}, shared)
+
+
+def matching_options(
+    roads: Any, noise: float | None, max_gap: Duration, lag: Duration | None, accuracy_field: Field
+) -> dict[str, Any]:
+    from tarry.roads import Roads
+
+    return {
+        **sieve_options(None, None, 200, None, (accuracy_field, None, None, None)),
+        "noise": None if noise is None else number_between("noise", noise, 0, 1000),
+        "gap": span("max_gap", max_gap),
+        "lag": optional_span("lag", lag),
+        "roads": roads if isinstance(roads, Roads) else Roads(roads),
+    }
 
 
 def optional_noise(noise: float | None) -> float | None:

@@ -19,6 +19,10 @@ class LateRowsWarning(UserWarning):
     """Some rows reached a stream too late to take part. `Stream.late` hands them back."""
 
 
+class OffRoadWarning(UserWarning):
+    """Nearly all fixes are far from the roads that they were to be matched to."""
+
+
 def warn(warning: Warning) -> None:
     """Warn at the caller's own line, however deep in tarry this is."""
     package, level = str(Path(__file__).parent), 1

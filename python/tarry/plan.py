@@ -53,6 +53,8 @@ class Plan:
         for gear in (gear_of(options) for _, options in call.steps):
             if gear is not None:
                 system = gear.fit(system, needs_metres=not call.ignores("time"))
+        if (roads := call.roads) is not None:
+            roads.survey(system, axes(frame, fields.position))
         if fields.time is None:
             return Plan.timeless(call, fields, system)
         column, unit = frame.column(fields.time), call.shared["time_unit"]
@@ -163,7 +165,7 @@ class Plan:
         steps, times = zip_longest(placed, self.call.steps), self.times
         equipment = [own.equipment(options) if own else None for own, (_, options) in steps]
         return _core.Job(
-            self.call.kernels(is_modern=times.is_modern),
+            self.call.kernels(is_modern=times.is_modern, is_timed=self.fields.time is not None),
             equipment,
             self.system.coordinates,
             times.type,
@@ -231,10 +233,11 @@ class Plan:
                 elif kind == "geometry":
                     arrays[index] = shapes_from_degrees(crs, arrays[index])
             batch = pa.record_batch(arrays, schema=batch.schema)
-        if "fence" in kinds:
-            index = kinds.index("fence")
-            named = in_lists(batch[index], gear_of(self.call.options).name)
-            batch = batch.set_column(index, batch.field(index).with_type(named.type), named)
+        for index, kind in enumerate(kinds):
+            if kind in ("fence", "way"):
+                gear = self.call.roads if kind == "way" else gear_of(self.call.options)
+                named = in_lists(batch[index], gear.name)
+                batch = batch.set_column(index, batch.field(index).with_type(named.type), named)
         if "geometry" in kinds:
             index = kinds.index("geometry")
             batch = batch.set_column(

@@ -21,12 +21,13 @@ from tarry.options import (
     span,
     whole,
 )
+from tarry.roads import Roads
 
 Backend = Literal["pandas", "polars", "arrow"]
 
 START = datetime(2024, 1, 1, 8, tzinfo=UTC)
 _BLOCK_METRES = 200
-_METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
+METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 # The streets' south-west corner, in open sea.
 _CORNER = (-30.0, 10.0)
 
@@ -35,6 +36,7 @@ def simulate(
     tracks: int,
     duration: Duration,
     *,
+    roads: Any = None,
     every: Duration = "10s",
     group_size: int = 1,
     noise: float = 10,
@@ -47,20 +49,23 @@ def simulate(
     planar: bool = False,
     backend: Backend = "pandas",
 ) -> Any:
-    """Simulate traffic on a grid of streets, after Brinkhoff (2002).
+    """Simulate traffic on a network, after Brinkhoff (2002).
 
-    Each convoy drives to a random junction within 25 blocks, rests, and picks another. Blocks are
-    200 m, and every fifth street is a faster avenue. The same options give the same rows.
+    Each convoy drives to a random junction, rests, and picks another. On `roads` a trip takes 2 to
+    10 minutes, by what seems to its driver the quickest lawful way. Without them it goes up to 25
+    blocks of 200 m on a grid, where every fifth street is a faster avenue. The same options give
+    the same rows.
 
     Args:
         tracks: How many vehicles there are.
         duration: For how long they report, from 08:00 UTC on 1 January 2024.
+        roads: A `Roads` to drive on. Positions are then in its coordinates.
         every: The time between a vehicle's fixes.
         group_size: How many drive in each convoy.
         noise: The standard deviation of each coordinate's error, in metres.
         seed: Another gives other traffic.
         spread: How many metres a convoy is long.
-        size: The side of the town in metres. The default has 100 vehicles to a square kilometre.
+        size: The side of the grid in metres. The default has 100 vehicles to a square kilometre.
         stops: The chance of waiting at a junction. At 0 nobody rests either.
         spikes: The share of fixes that are 300 m to 3 km off.
         gaps: The chance at each fix that 1 to 10 minutes of fixes are lost.
@@ -70,7 +75,8 @@ def simulate(
     Returns:
         Fixes by time and then track: `track_id`, `timestamp`, the position, the true position as
         `true_lon` and `true_lat` or `true_x` and `true_y`, `convoy`, the next junction as
-        `destination`, and `is_spike`.
+        `destination`, and `is_spike`. With `roads`, also `true_distance`, the metres so far, and
+        `true_route`, the line since the fix before as WKB.
 
     Example:
         >>> simulate(3, "1min").shape
@@ -83,6 +89,8 @@ def simulate(
     micros, length = span("every", every).nanos // 1000, span("duration", duration).nanos // 1000
     if not (micros > 0 and 0 < length < 10**15):
         raise TarryError("every and duration must be more than zero, and duration under 30 years")
+    if roads is not None and (size is not None or planar):
+        raise TarryError("size and planar are for the grid: leave them out with roads")
     size = (
         max(2000, 100 * math.sqrt(tracks))
         if size is None
@@ -91,6 +99,7 @@ def simulate(
     ticks = -(-length // micros)
     options = {
         **{"tracks": tracks, "ticks": ticks, "every": micros / 1e6, "seed": check_seed(seed)},
+        "keeps_traces": roads is not None,
         "group_size": min(group_size, tracks),
         "spread": number_between("spread", spread, 0, 1e5),
         "noise": number_between("noise", noise, 0, 1e5),
@@ -100,9 +109,10 @@ def simulate(
         },
     }
     kind = "table" if choice("backend", backend, Backend) == "arrow" else backend
-    made = pa.record_batch(
-        _core.simulate(json.dumps(options), int(size // _BLOCK_METRES) + 1, _BLOCK_METRES)
-    )
+    roads = roads if roads is None or isinstance(roads, Roads) else Roads(roads)
+    grid = int(size // _BLOCK_METRES) + 1, _BLOCK_METRES
+    network = None if roads is None else roads.placed(roads.system).core
+    made = pa.record_batch(_core.simulate(json.dumps(options), grid, network))
 
     ids, moments = (
         np.tile(np.arange(tracks), ticks),
@@ -114,7 +124,9 @@ def simulate(
     }
     for prefix in "", "true_":
         x, y = made[f"{prefix}x"].to_numpy(), made[f"{prefix}y"].to_numpy()
-        if flag("planar", planar):
+        if roads is not None and roads.system.takes_degrees:
+            columns |= {f"{prefix}lon": x, f"{prefix}lat": y}
+        elif roads is not None or flag("planar", planar):
             columns |= {f"{prefix}x": x, f"{prefix}y": y}
         else:
             columns |= in_degrees(prefix, x, y)
@@ -123,6 +135,8 @@ def simulate(
         "destination": made["destination"],
         "is_spike": made["is_spike"],
     }
+    if roads is not None:
+        columns |= {name: made[name] for name in ("true_distance", "true_route")}
     table = pa.table(columns)
     return from_table(kind, table.filter(~made["is_lost"].to_numpy(False)) if gaps else table)
 
@@ -135,6 +149,6 @@ def check_seed(seed: int) -> int:
 
 def in_degrees(prefix: str, east: Any, north: Any) -> dict[str, Any]:
     """Columns for places that are so many metres from the corner."""
-    lat = _CORNER[1] + north / _METRES_PER_DEGREE
-    lon = _CORNER[0] + east / _METRES_PER_DEGREE / np.cos(np.radians(lat))
+    lat = _CORNER[1] + north / METRES_PER_DEGREE
+    lon = _CORNER[0] + east / METRES_PER_DEGREE / np.cos(np.radians(lat))
     return {f"{prefix}lon": lon, f"{prefix}lat": lat}

@@ -8,7 +8,8 @@ use pyo3_arrow::{PyArray, PyChunkedArray, PyDataType, PyRecordBatch, PyTable};
 use serde::de::DeserializeOwned;
 
 use super::fences::FenceSet;
-use super::supervise::supervise;
+use super::roads::RoadNetwork;
+use super::supervise::{supervise, supervise_slow};
 use super::traffic::Standing;
 use crate::columns::{InvalidRows, Layout, NOT_A_TIME, Output};
 use crate::drive::ShapeOf;
@@ -72,7 +73,8 @@ impl Job {
         report: Option<Py<PyAny>>,
     ) -> PyResult<(Columns, Option<PyArray>, Vec<Invalid>)> {
         let (inputs, rows) = to_batches(inputs);
-        let outcome = supervise(py, rows, report, |workers| {
+        let effort = self.kernels.iter().map(Kernel::effort).sum();
+        let outcome = supervise_slow(py, rows, effort, report, |workers| {
             let driver = FrameDriver::new(&inputs, &self.layout, workers)?;
             kernel::run(&self.kernels, &self.equipment, self.layout.units(), driver)
         })?;
@@ -90,9 +92,12 @@ impl Job {
 }
 
 fn to_equipment(given: &Bound<PyAny>) -> Equipment {
-    match given.cast::<FenceSet>() {
-        Ok(fences) => Some(fences.get().set.clone()),
-        Err(_) => Some(given.cast::<Standing>().ok()?.get().0.clone()),
+    if let Ok(fences) = given.cast::<FenceSet>() {
+        Some(fences.get().set.clone())
+    } else if let Ok(roads) = given.cast::<RoadNetwork>() {
+        Some(roads.get().0.clone())
+    } else {
+        Some(given.cast::<Standing>().ok()?.get().0.clone())
     }
 }
 

@@ -5,6 +5,7 @@ mod allocator;
 mod columns;
 mod fences;
 mod job;
+mod roads;
 mod stream;
 mod supervise;
 mod traffic;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("BadShape", module.py().get_type::<fences::BadShape>())?;
     module.add_class::<fences::FenceSet>()?;
     module.add_function(wrap_pyfunction!(columns::gather, module)?)?;
+    module.add_class::<roads::RoadNetwork>()?;
     module.add_class::<traffic::Standing>()?;
     module.add_function(wrap_pyfunction!(traffic::simulate, module)?)?;
     module.add_class::<job::Job>()?;

@@ -24,8 +24,19 @@ pub fn supervise<T: Send>(
     report: Option<Py<PyAny>>,
     work: impl FnOnce(Workers) -> Result<T> + Send,
 ) -> PyResult<T> {
+    supervise_slow(py, rows, 1, report, work)
+}
+
+/// The same, if a row takes as long as `effort` quick ones.
+pub fn supervise_slow<T: Send>(
+    py: Python,
+    rows: usize,
+    effort: usize,
+    report: Option<Py<PyAny>>,
+    work: impl FnOnce(Workers) -> Result<T> + Send,
+) -> PyResult<T> {
     let progress = &Progress::default();
-    if rows < THREADED_ROWS {
+    if rows.saturating_mul(effort) < THREADED_ROWS {
         return Ok(py.detach(|| work(Workers { pool: None, progress }))?);
     }
     let pool = &*pool(py)?;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::times::TimeFormat;
 use crate::error::{Error, Result};
-use crate::space::Space;
+use crate::space::{Point, Space, mercator};
 use crate::track::Units;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -17,6 +17,11 @@ pub enum Coordinates {
 }
 
 impl Coordinates {
+    /// A point as operators see it.
+    pub fn read(self, point: Point) -> Point {
+        if self == Coordinates::WebMercator { mercator::to_degrees(point) } else { point }
+    }
+
     pub fn space(self) -> Space {
         match self {
             Coordinates::Degrees | Coordinates::WebMercator => Space::Sphere,

@@ -12,7 +12,7 @@ mod take;
 mod times;
 mod wkb;
 
-pub use self::wkb::wkb_points;
+pub use self::wkb::{wkb_lines, wkb_points};
 pub use fixes::{CHUNK_ROWS, Chunk, Fixes, id_columns, pieces};
 pub use geohashes::{GeohashStep, convert_geohashes};
 pub use ids::{Ids, Key, KeyRange, Selection, halves, is_whole, read_ids, track_hashes};

@@ -77,6 +77,7 @@ fn to_arrays(
             (if side == Side::Objects { "track" } else { "query" }, ids)
         }
         Column::Fences(numbers) => ("fence", Arc::new(UInt32Array::new(numbers.into(), nulls))),
+        Column::Ways(numbers) => ("way", Arc::new(UInt32Array::new(numbers.into(), nulls))),
         Column::Words { codes, words } => {
             let (words, codes) =
                 (LargeStringArray::from(words.to_vec()), UInt8Array::new(codes.into(), nulls));

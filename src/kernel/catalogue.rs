@@ -56,6 +56,15 @@ macro_rules! catalogue {
                 }
             }
 
+            /// As `Operator::EFFORT`.
+            pub fn effort(&self) -> usize {
+                match self {
+                    $(Kernel::$summary(_) => <$summariser>::EFFORT,)*
+                    $(Kernel::$label(_) => <$labeller>::EFFORT,)*
+                    _ => 1,
+                }
+            }
+
             /// None unless it adds columns.
             fn link(&self, units: Units) -> Option<AnyLink> {
                 match self {

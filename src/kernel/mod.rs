@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::fence::{FenceVisits, Geofence, Locate, LocateOptions, VisitRule};
 use crate::join::{EncounterOptions, Encounters, HerdOptions, Herds, Join, JoinOptions};
 use crate::place::{PlaceOptions, Places};
+use crate::road::{MatchOptions, RoadMileage, RoadMileageOptions, Routes, Snap};
 use crate::sweep::{GroupOptions, HangoutGroups, Sweep};
 use crate::track::chain::{Links, Then};
 use crate::track::hangout::{HangoutRule, Hangouts, LabelHangouts};
@@ -26,6 +27,8 @@ catalogue! {
         Geofence(VisitRule) => Geofence,
         FenceVisits(VisitRule) => FenceVisits,
         Mileage(MileageOptions) => Mileage,
+        RoadMileage(RoadMileageOptions) => RoadMileage,
+        Routes(MatchOptions) => Routes,
     }
     sweeps {
         HangoutGroups(GroupOptions) => HangoutGroups,
@@ -46,6 +49,7 @@ catalogue! {
         LabelNoise(NoiseOptions) => Noise, by label;
         Clean(NoiseOptions) => Noise, by label;
         Smooth(SmoothOptions) => Smoother, by measure;
+        Snap(MatchOptions) => Snap, by label;
     }
 }
 

@@ -1,11 +1,13 @@
 //! Traffic on a network, after Brinkhoff (2002): each convoy drives to a junction that it picks at
 //! random, at the speed of each road, and then picks another.
 
-mod streets;
+mod grid;
+mod roads;
 
 use fastrand::Rng;
+pub use grid::StreetGrid;
+pub use roads::RealRoads;
 use serde::Deserialize;
-pub use streets::StreetGrid;
 
 use crate::parallel;
 use crate::space::Point;
@@ -29,37 +31,42 @@ pub struct Traffic {
     spikes: f64,
     gaps: f64,
     seed: u64,
+    pub keeps_traces: bool,
 }
 
+/// A junction, or a bend on the way to one.
 #[derive(Clone, Copy)]
-pub struct Junction {
-    pub id: i64,
+pub struct Waymark {
+    pub junction: i64,
+    pub is_junction: bool,
     /// In metres.
     pub point: Point,
     /// On the road that leads to it.
     pub speed: f64,
 }
 
-pub trait Network: Sync {
+pub trait Streets: Sync {
     fn anywhere(&self, random: &mut Rng) -> i64;
-    /// Where a trip from a junction might go.
-    fn destination(&self, from: i64, random: &mut Rng) -> i64;
-    /// It includes both ends.
-    fn route(&self, from: i64, to: i64, random: &mut Rng) -> Vec<Junction>;
+    /// From a junction to any other. It includes both ends.
+    fn trip(&self, from: i64, random: &mut Rng) -> Vec<Waymark>;
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Sample {
     pub truth: Point,
     pub seen: Point,
+    /// The metres since the first sample.
+    pub distance: f64,
+    /// If traces are kept, the line since the last sample that was not lost.
+    pub trace: Vec<Point>,
     pub next_junction: i64,
     pub is_spike: bool,
     pub is_lost: bool,
 }
 
-/// A junction on a convoy's way: how far along it is, and when the head reaches and leaves it.
+/// A mark on a convoy's way: how far along it is, and when the head reaches and leaves it.
 struct Passage {
-    junction: Junction,
+    mark: Waymark,
     metres: f64,
     arrives: f64,
     leaves: f64,
@@ -67,14 +74,14 @@ struct Passage {
 
 impl Traffic {
     /// Track after track, a sample for each tick. A convoy's depend only on the seed and its number.
-    pub fn run(&self, network: &impl Network) -> Vec<Sample> {
+    pub fn run(&self, streets: &impl Streets) -> Vec<Sample> {
         let mut samples = parallel::collect(self.tracks * self.ticks, |_| Sample::default());
         let convoys = samples.chunks_mut(self.group_size * self.ticks).enumerate();
         parallel::tasks(convoys, |(number, samples)| {
             let random = &mut Rng::with_seed(
                 Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(number as u64).u64(..),
             );
-            let (way, start) = self.drive(network, random);
+            let (way, start) = self.drive(streets, random);
             let heads = Vec::from_iter(
                 (0..self.ticks).map(|tick| head(&way, start + tick as f64 * self.every)),
             );
@@ -87,29 +94,30 @@ impl Traffic {
     }
 
     /// A convoy's way, and a time by which all of it is under way.
-    fn drive(&self, network: &impl Network, random: &mut Rng) -> (Vec<Passage>, f64) {
-        let (pace, mut at) = (within(0.8..1.2, random), network.anywhere(random));
+    fn drive(&self, streets: &impl Streets, random: &mut Rng) -> (Vec<Passage>, f64) {
+        let (pace, mut at) = (within(0.8..1.2, random), streets.anywhere(random));
         let (mut way, mut start): (Vec<Passage>, _) = (Vec::new(), None);
         let duration = self.ticks as f64 * self.every;
         loop {
-            let route = network.route(at, network.destination(at, random), random);
-            for (step, &junction) in route.iter().enumerate().skip(usize::from(!way.is_empty())) {
+            let route = streets.trip(at, random);
+            for (step, &mark) in route.iter().enumerate().skip(usize::from(!way.is_empty())) {
                 let (metres, arrives) = way.last().map_or((0.0, 0.0), |last| {
-                    let Point { x, y } = junction.point - last.junction.point;
-                    (last.metres + x.hypot(y), last.leaves + x.hypot(y) / junction.speed / pace)
+                    let Point { x, y } = mark.point - last.mark.point;
+                    (last.metres + x.hypot(y), last.leaves + x.hypot(y) / mark.speed / pace)
                 });
                 let wait = match step + 1 == route.len() {
                     true => within(REST, random) * f64::from(self.stops > 0.0),
+                    false if !mark.is_junction => 0.0,
                     false => within(WAIT, random) * f64::from(random.f64() < self.stops),
                 };
-                way.push(Passage { junction, metres, arrives, leaves: arrives + wait });
+                way.push(Passage { mark, metres, arrives, leaves: arrives + wait });
                 if metres >= self.spread {
                     let start = *start.get_or_insert_with(|| arrives + within(0.0..60.0, random));
                     if arrives > start + duration {
                         return (way, start);
                     }
                 }
-                at = junction.id;
+                at = mark.junction;
             }
         }
     }
@@ -121,12 +129,14 @@ impl Traffic {
         samples: &mut [Sample],
         random: &mut Rng,
     ) {
-        let (mut next, mut lost_for) = (1, 0.0);
+        let (mut next, mut lost_for, mut start, mut trace) = (1, 0.0, None, Vec::new());
         for (sample, metres) in samples.iter_mut().zip(metres) {
-            next += way[next..way.len() - 1].iter().take_while(|own| own.metres <= metres).count();
+            let passed = way[next..way.len() - 1].iter().take_while(|own| own.metres <= metres);
+            let passed = &way[next..next + passed.count()];
+            next += passed.len();
             let (from, to) = (&way[next - 1], &way[next]);
             let share = (metres - from.metres) / (to.metres - from.metres);
-            let truth = from.junction.point + (to.junction.point - from.junction.point) * share;
+            let truth = from.mark.point + (to.mark.point - from.mark.point) * share;
 
             let is_spike = random.f64() < self.spikes;
             // Box and Muller's normal pair.
@@ -136,12 +146,24 @@ impl Traffic {
             lost_for =
                 if random.f64() < self.gaps { within(GAP, random) } else { lost_for - self.every };
             let seen = truth + Point { x: cos, y: sin } * off;
+            let is_lost = lost_for > 0.0;
+            if !trace.is_empty() {
+                trace.extend(passed.iter().map(|own| own.mark.point));
+            }
+            if self.keeps_traces && !is_lost {
+                trace.resize(trace.len().max(1) + 1, truth);
+            }
             *sample = Sample {
+                distance: metres - *start.get_or_insert(metres),
+                trace: match self.keeps_traces && !is_lost {
+                    true => std::mem::replace(&mut trace, vec![truth]),
+                    false => Vec::new(),
+                },
                 truth,
                 seen,
-                next_junction: to.junction.id,
+                next_junction: to.mark.junction,
                 is_spike,
-                is_lost: lost_for > 0.0,
+                is_lost,
             };
         }
     }

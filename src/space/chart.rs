@@ -55,8 +55,7 @@ impl Chart {
                 y: sign * (90.0 - place.length() / METRES_PER_DEGREE),
             },
         };
-        let x = wrap(x);
-        Point { x: if like.x > 180.0 && x < 0.0 { x + 360.0 } else { x }, y: y.clamp(-90.0, 90.0) }
+        Space::Sphere.in_range_of(like, Point { x, y: y.clamp(-90.0, 90.0) })
     }
 
     /// A short movement at `point`, as true metres east and north.

@@ -135,6 +135,17 @@ impl Space {
         Point { x: point.x - 360.0 * (turn / 360.0).round(), ..point }
     }
 
+    /// The same point with its longitude in the range that `like`'s is in.
+    #[inline(always)]
+    pub fn in_range_of(self, like: Point, point: Point) -> Point {
+        let x = if self == Space::Sphere { wrap(point.x) } else { return point };
+        Point { x: if like.x > 180.0 && x < 0.0 { x + 360.0 } else { x }, ..point }
+    }
+
+    pub fn holds(self, point: Point) -> bool {
+        point.x.abs() <= self.limits().x && point.y.abs() <= self.limits().y
+    }
+
     /// The largest magnitudes that a real position has.
     pub fn limits(self) -> Point {
         match self {

@@ -69,6 +69,9 @@ pub trait Operator: Send + Sync + 'static {
     /// Whether it is so much faster on one track at a time that collecting tracks first pays.
     const PREFERS_WHOLE_TRACKS: bool = false;
 
+    /// A fix takes it about as long as so many take a quick operator. Drivers size their tasks by it.
+    const EFFORT: usize = 1;
+
     /// Takes its equipment: before the first fix, and in a stream whenever that changes.
     fn equip(&mut self, _equipment: &[Equipment]) {}
 

@@ -39,6 +39,8 @@ pub enum Column {
     Tracks(Side, Vec<u32>),
     /// The numbers of fences or of standing queries, which Python turns into ids.
     Fences(Vec<u32>),
+    /// The same of roads.
+    Ways(Vec<u32>),
     /// Each code is a place in `words`.
     Words {
         codes: Vec<u8>,

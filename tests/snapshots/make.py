@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import tarry
-from tarry.stream.snapshot import VERSION
+from tarry.stream.snapshot import SEAL
 
 # Bus "a" strays once and is late once. Bus "b" moves on, and has a backlog still to come.
 FIRST = [("a", 0, 0), ("a", 200, 10), ("a", 400, 20), ("b", 0, 0), ("b", 400, 0), ("b", 500, 900)]
@@ -52,4 +52,4 @@ if __name__ == "__main__":
     for name, live in streams().items():
         live.push(frame(FIRST))
         live.push(frame(SECOND))
-        live.save(Path(__file__).with_name(f"v{VERSION}-{name}.tarry"))
+        live.save(Path(__file__).with_name(f"v{SEAL.version}-{name}.tarry"))

@@ -17,7 +17,7 @@ from tarry.errors import TarryError
 from tarry.fences.ids import FenceIds
 from tarry.fences.placing import Placed, check_system, fit_system
 from tarry.fences.projecting import can_be_degrees
-from tarry.fences.shapes import Shapes, bad_fence, to_wkb
+from tarry.fences.shapes import Shapes, bad_fence, find_field, to_wkb
 from tarry.fences.sources import in_system, read_part, read_shapes
 from tarry.inputs.names import plain
 from tarry.inputs.systems import System
@@ -72,7 +72,9 @@ class Fences:
             radius if radius is None or isinstance(radius, str) else metres("radius", radius)
         )
         ids = (
-            shapes.ids if id_field is None else shapes.fields[_field(shapes, "id_field", id_field)]
+            shapes.ids
+            if id_field is None
+            else shapes.fields[find_field(shapes, "id_field", id_field)]
         )
         self.ids, numbers = FenceIds.of(ids)
         # Each has the number of a fence, WKB and a radius. Those that were added have one fence.
@@ -228,7 +230,7 @@ class Fences:
     def _batch(self, shapes: Shapes, numbers: Any, radius: float | str | None) -> pa.RecordBatch:
         radii = np.full(len(numbers), 0.0 if isinstance(radius, str) else radius or 0.0)
         if isinstance(radius, str) and len(numbers):
-            given = shapes.fields[_field(shapes, "radius", radius)]
+            given = shapes.fields[find_field(shapes, "radius", radius)]
             radii = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
             radii = np.where(given.isna(), 0, radii)
             for row in np.flatnonzero(~((radii >= 0) & (radii < 1e100)))[:1]:
@@ -259,14 +261,6 @@ _NO_PARTS = pa.record_batch(
 )
 _DEGREES = _core.FenceSet(System.degrees(None).coordinates)
 _PLANE = _core.FenceSet(System.plane(None, 1.0).coordinates)
-
-
-def _field(shapes: Shapes, option: str, name: Any) -> Any:
-    names = shapes.fields.columns.tolist()
-    alike = [name] if name in names else [own for own in names if plain(own) == plain(str(name))]
-    if len(alike) != 1 or names.count(alike[0]) > 1:
-        raise TarryError(f"{option} is {name!r}, but the fences' fields are {names[:40]}: name one")
-    return alike[0]
 
 
 def _value(fields: Mapping[Any, Any], name: Any) -> Any:

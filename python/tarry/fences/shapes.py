@@ -9,6 +9,7 @@ import pyarrow as pa
 import shapely
 
 from tarry.errors import TarryError
+from tarry.inputs.names import plain
 
 _NO_FIELDS = pd.DataFrame()
 
@@ -29,6 +30,14 @@ class Shapes:
             self.geometries = np.fromiter(self.geometries, object, len(self.geometries))
         if self.ids is None:
             self.ids = np.arange(len(self.geometries))
+
+
+def find_field(shapes: Shapes, option: str, name: Any) -> Any:
+    names = shapes.fields.columns.tolist()
+    alike = [name] if name in names else [own for own in names if plain(own) == plain(str(name))]
+    if len(alike) != 1 or names.count(alike[0]) > 1:
+        raise TarryError(f"{option} is {name!r}, but the fences' fields are {names[:40]}: name one")
+    return alike[0]
 
 
 def to_wkb(geometries: Any) -> pa.Array:

@@ -24,7 +24,7 @@ class Result:
 
     columns: pa.RecordBatch
     # Each is "x", "y", "geometry", "time", "duration", "measure" (NaN where null), the id of a
-    # "track", a "query" or a "fence", or "other".
+    # "track", a "query", a "fence" or a "way", or "other".
     kinds: Sequence[str]
     time_field: Name
     crs: Any

@@ -1,5 +1,6 @@
 """Finds the columns that hold the id, the time and the position."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,7 @@ from tarry.inputs.values import distinct_share, is_number, is_text, sample, valu
 # An `id` with more distinct values than this numbers the rows, even if some were repeated.
 _MOST_DISTINCT = 0.9
 _MOST_LISTED = 40
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+[ T]\d+:")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ def find_fields(frame: Frame, call: Call, *, whole: bool = True) -> Fields:
     """Unless `frame` is the `whole` input, nothing shows whether a bare `id` names tracks."""
     options = call.shared
     position = find_position(frame, options["x_field"], options["y_field"])
-    time = None if call.ignores("time") else _time(frame, options["time_field"])
+    is_timeless = call.ignores("time") or (
+        call.can_go_without_time and not _may_have_time(frame, options["time_field"])
+    )
+    time = None if is_timeless else _time(frame, options["time_field"])
     given = options["track_id_field"]
     if call.ignores("track"):
         ids: tuple[Name, ...] = ()
@@ -116,6 +121,18 @@ def has_time(frame: Frame, given: Any) -> bool:
     return given is not None or bool(
         frame.time_indexes or _candidates(frame, "time", _looks_like_time)
     )
+
+
+def _may_have_time(frame: Frame, given: Any) -> bool:
+    """Rows are taken in order only if no column could be meant to order them."""
+    dated = (n for n in frame.names if not is_added(n) and _column_fits(frame, n, _holds_dates))
+    return has_time(frame, given) or bool(mentioning("time", frame.names)) or any(dated)
+
+
+def _holds_dates(column: pa.ChunkedArray) -> bool:
+    if is_text(kind := value_type(column)):
+        return any(_DATE.match(text) for text in sample(column)[:1].to_pylist())
+    return bool(pa.types.is_timestamp(kind))
 
 
 def _time(frame: Frame, given: Any) -> Name:

@@ -51,7 +51,7 @@ _NOTICE_TRACKS = 16
 
 
 def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
-    plan = judge_schema(df.schema, call)
+    plan = judge_schema(df.schema, fit_for_stream(call) if call.can_go_without_time else call)
     queries = judge_queries(df, plan) if call.options.get("against") == "moving" else None
     plan = replace(plan, call=fit_for_stream(call.with_options(queries=None) if queries else call))
     if call.ignores("time"):

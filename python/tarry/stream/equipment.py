@@ -3,6 +3,7 @@
 from typing import Any
 
 from tarry import _core
+from tarry.call import gear_of
 from tarry.plan import Plan
 
 # A removed fence is kept this long past the stream's window, for tracks that lag behind the clock.
@@ -18,15 +19,15 @@ class Equipment:
 
     @staticmethod
     def restored(plan: Plan, saved: list[memoryview | None]) -> "Equipment":
-        from tarry.fences.placing import Placed
-
         placed: list[Any] = []
         for own, (_, options) in zip(saved, plan.call.steps, strict=True):
             if own is not None:
+                from tarry.fences.placing import Placed
+
                 placed.append(Placed.restored(options["fences"], plan.system, bytes(own)))
             else:
                 placed.append(
-                    options["standing"].placed(plan.system) if "standing" in options else None
+                    None if (gear := gear_of(options)) is None else gear.placed(plan.system)
                 )
         return Equipment(plan, placed)
 

@@ -22,7 +22,7 @@ def fit_for_stream(call: Call) -> Call:
         raise TarryError("queries that move come with the objects: use push(objects, queries=...)")
     job = _core.Job(call.kernels(), [None] * len(call.steps), '"degrees"', pa.int64(), "ns")
     _core.Stream(job, call.stream_options())
-    return call
+    return call.with_options(time_is_optional=False) if call.can_go_without_time else call
 
 
 class Running:

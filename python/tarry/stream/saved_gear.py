@@ -1,4 +1,4 @@
-"""Fences and standing queries in a snapshot."""
+"""Fences, roads and standing queries in a snapshot."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,6 +21,11 @@ def describe_gear(steps: Sequence[Options]) -> tuple[list[Any], dict[str, pa.Tab
         sharing = [number for number, own in enumerate(steps) if gear_of(own) is gear]
         if gear is None or sharing[0] < step:
             described.append(None if gear is None else sharing[0])
+        elif "roads" in options:
+            described.append({})
+            tables[f"roads {step}"] = pa.table(
+                [pa.array([gear.__getstate__()], pa.large_binary())], [""]
+            )
         elif "standing" in options:
             described.append(
                 {"crs": gear.crs.to_wkt() if hasattr(gear.crs, "to_wkt") else gear.crs}
@@ -44,7 +49,11 @@ def restore_gear(
     """`read` gives a table by its name, or None."""
     for step, (options, about) in enumerate(zip(steps, described, strict=True)):
         if isinstance(about, int):
-            options["fences"] = steps[about]["fences"]
+            options.update({name: steps[about][name] for name in GEAR if name in options})
+        elif "roads" in options:
+            from tarry.roads import Roads
+
+            options["roads"] = Roads.from_bytes(read(f"roads {step}")[0][0].as_py())
         elif "standing" in options:
             from tarry.standing import StandingQueries
 

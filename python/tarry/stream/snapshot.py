@@ -1,8 +1,5 @@
 """A stream as bytes. docs/snapshots.md describes the format."""
 
-import hashlib
-import json
-import struct
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -19,6 +16,7 @@ from tarry.inputs.systems import System
 from tarry.inputs.times import TimeFormat
 from tarry.options import Span
 from tarry.plan import Plan
+from tarry.sealed import Seal, read_table, write_table
 from tarry.stream.equipment import Equipment
 from tarry.stream.intake import Intake, whole_rows
 from tarry.stream.running import Running
@@ -26,11 +24,7 @@ from tarry.stream.saved_gear import describe_gear, restore_gear, without_gear
 
 # Any change to the parts, or to a type in the core that they hold, needs a new version, a way to
 # read the old one, and a fixture.
-VERSION = 1
-
-_MAGIC = b"TARRYSNP"
-_HEADER = struct.Struct("<8sI32s")
-_LENGTH = struct.Struct("<Q")
+SEAL = Seal(b"TARRYSNP", 1, "snapshot of a stream", "Stream.save")
 
 
 @dataclass
@@ -70,17 +64,20 @@ def encode(contents: Contents, *, with_gear: bool = True) -> bytes:
     parts: dict[str, bytes] = {}
     if with_gear:
         manifest["gear"], tables = describe_gear([options for _, options in call.steps])
-        parts |= {name: _write(table) for name, table in tables.items()}
+        parts |= {name: write_table(table) for name, table in tables.items()}
         for step, placed in enumerate(running.equipment.placed if running else []):
             if "fences" in call.steps[step][1]:
                 parts[f"placed {step}"] = placed.core.to_bytes()
     if contents.kind is not None:
-        manifest["kind"], parts["nothing"] = contents.kind, _write(whole_rows(contents.nothing))
+        manifest["kind"], parts["nothing"] = (
+            contents.kind,
+            write_table(whole_rows(contents.nothing)),
+        )
     if contents.promise is not None:
-        parts["promise"] = _write(pa.table({"time": contents.promise}))
+        parts["promise"] = write_table(pa.table({"time": contents.promise}))
     if contents.early_queries is not None:
         manifest["early_kind"] = contents.early_kind
-        parts["early queries"] = _write(contents.early_queries)
+        parts["early queries"] = write_table(contents.early_queries)
     if running is not None:
         manifest["input"] = _describe(running.intake, "", wrap(contents.late_rows()), parts)
         if running.queries is not None:
@@ -88,18 +85,15 @@ def encode(contents: Contents, *, with_gear: bool = True) -> bytes:
             late = wrap(pattern.concat(contents.late_queries or [pattern.subset([])]))
             manifest["queries"] = _describe(running.queries, "queries' ", late, parts)
         parts |= _core_parts(running)
-    manifest["parts"] = list(parts)
-    sections = [json.dumps(manifest, default=_to_json).encode(), *parts.values()]
-    body = b"".join(piece for part in sections for piece in (_LENGTH.pack(len(part)), part))
-    return _HEADER.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
+    return SEAL.pack(manifest, parts, _to_json)
 
 
 def decode(data: bytes, gear: Any = None) -> Contents:
     """A snapshot of one operator that was made without its gear needs that given."""
-    manifest, parts = _verified(memoryview(data))
+    manifest, parts = SEAL.unpack(data, _from_json)
 
     def read(name: str) -> pa.Table | None:
-        return _read(parts[name]) if name in parts else None
+        return read_table(parts[name]) if name in parts else None
 
     steps, shared, stream = (manifest["call"][key] for key in ("steps", "shared", "stream"))
     if "gear" in manifest:
@@ -113,7 +107,7 @@ def decode(data: bytes, gear: Any = None) -> Contents:
         contents.kind = manifest["kind"]
         contents.nothing = wrap(from_table(manifest["kind"], read("nothing")))
     if "promise" in parts:
-        contents.promise = _read(parts["promise"])["time"].combine_chunks()
+        contents.promise = read_table(parts["promise"])["time"].combine_chunks()
     if "state" in parts:
         contents.running = _restore_running(call, manifest, parts)
     if "late" in parts:
@@ -123,38 +117,15 @@ def decode(data: bytes, gear: Any = None) -> Contents:
     return contents
 
 
-def _verified(data: memoryview) -> tuple[Any, dict[str, memoryview]]:
-    if not _MAGIC.startswith(data[: len(_MAGIC)]):
-        raise TarryError("this is not a snapshot of a stream: load a file that Stream.save wrote")
-    damaged = TarryError("the snapshot is cut short or damaged: load an earlier copy")
-    if len(data) < _HEADER.size:
-        raise damaged
-    (_, version, checksum), body = _HEADER.unpack_from(data), data[_HEADER.size :]
-    if version > VERSION:
-        raise TarryError(
-            f"the snapshot has format version {version}, and this tarry reads up to {VERSION}: "
-            "upgrade tarry"
-        )
-    if version < 1 or hashlib.sha256(body).digest() != checksum:
-        raise damaged
-    sections = []
-    while body:
-        end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
-        sections.append(body[_LENGTH.size : end])
-        body = body[end:]
-    manifest = json.loads(bytes(sections[0]), object_hook=_from_json)
-    return manifest, dict(zip(manifest["parts"], sections[1:], strict=True))
-
-
 def _describe(intake: Intake, side: str, late: Frame, parts: dict[str, bytes]) -> dict[str, Any]:
     """It adds the side's own `parts` too."""
     plan = intake.plan
     times, crs = plan.given_as or (plan.times, plan.system.crs)
-    parts[f"{side}pattern"] = _write(whole_rows(intake.pattern))
+    parts[f"{side}pattern"] = write_table(whole_rows(intake.pattern))
     types = pa.schema(("", kind) for kind in [*intake.id_types, times.type])
-    parts[f"{side}types"] = _write(types.empty_table())
+    parts[f"{side}types"] = write_table(types.empty_table())
     try:
-        parts[f"{side}late"] = _write(whole_rows(late))
+        parts[f"{side}late"] = write_table(whole_rows(late))
     except TarryError as error:
         if late.rows:
             raise TarryError(f"take the late rows with late() before saving: {error}") from error
@@ -175,7 +146,7 @@ def _core_parts(running: Running) -> dict[str, bytes]:
     kept, schema = pa.record_batch(rows), running.intake.row_schema
     if schema is not None:
         kept = pa.record_batch(kept.columns, schema=schema) if kept else schema.empty_table()
-    return {"state": state, "ids": _write(pa.record_batch(ids)), "rows": _write(kept)}
+    return {"state": state, "ids": write_table(pa.record_batch(ids)), "rows": write_table(kept)}
 
 
 def _restore_intake(call: Call, known: Any, side: str, parts: dict[str, memoryview]) -> Intake:
@@ -185,17 +156,17 @@ def _restore_intake(call: Call, known: Any, side: str, parts: dict[str, memoryvi
 
         crs = CRS.from_wkt(crs)
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in known["fields"].items()}
-    *id_types, time_type = _read(parts[f"{side}types"]).schema.types
+    *id_types, time_type = read_table(parts[f"{side}types"]).schema.types
     system = System(crs, known["coordinates"], known["unprojected"])
     times = TimeFormat(time_type, known["time_unit"], known["is_modern"])
     plan = Plan(call, Fields(**fields), times, system)
-    pattern = wrap(from_table(known["kind"], _read(parts[f"{side}pattern"])))
+    pattern = wrap(from_table(known["kind"], read_table(parts[f"{side}pattern"])))
     return Intake(plan, pattern, known["names"], id_types, None)
 
 
 def _restore_running(call: Call, manifest: Any, parts: dict[str, memoryview]) -> Running:
     intake = _restore_intake(call, manifest["input"], "", parts)
-    plan, rows = intake.plan, to_batch(_read(parts["rows"]))
+    plan, rows = intake.plan, to_batch(read_table(parts["rows"]))
     intake.row_schema = rows.schema if plan.adds_columns else None
     saved = [parts.get(f"placed {step}") for step in range(len(call.steps))]
     running = Running(intake, Equipment.restored(plan, saved) if any(saved) else None)
@@ -208,22 +179,8 @@ def _restore_running(call: Call, manifest: Any, parts: dict[str, memoryview]) ->
             fields=own.fields,
             given_as=(own.times, own.system.crs),
         )
-    running.core.restore(bytes(parts["state"]), to_batch(_read(parts["ids"])), rows)
+    running.core.restore(bytes(parts["state"]), to_batch(read_table(parts["ids"])), rows)
     return running
-
-
-def _write(table: pa.Table | pa.RecordBatch) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write(table)
-    return bytes(sink.getvalue())
-
-
-def _read(part: memoryview) -> pa.Table:
-    # The copy is aligned, as Arrow's buffers must be.
-    table = pa.ipc.open_stream(bytes(part)).read_all()
-    table.validate(full=True)
-    return table
 
 
 def _to_json(value: object) -> Any:

@@ -8,6 +8,7 @@ import pandas as pd
 from tarry.frames.base import Frame
 from tarry.inputs.systems import to_floats
 from tarry.options import InputOptions
+from tarry.validate.mismatch import lines_of, route_mismatch
 from tarry.validate.tracks import Tracks, ids_of, local
 
 MEASURES = ("POSITION_ERROR", "MILEAGE_ERROR", "ROUTE_MISMATCH")
@@ -49,6 +50,11 @@ def scores_of(result: Any, frame: Frame, truth: Tracks, options: dict[str, Any])
             metres = pd.Series(to_floats(part.column(summed[0])))
             trips = truth.ids.get_indexer(ids_of(part, names))
             lengths = metres.groupby(trips).sum().reindex(range(len(scores)), fill_value=0).values
+            if "geometry" in part.names and "true_route" in frame.names:
+                true_lines, lines = lines_of(frame, "true_route"), lines_of(part, "geometry")
+                scores["ROUTE_MISMATCH"] = route_mismatch(
+                    truth, true_lines[truth.rows], lines, trips
+                )
         else:
             own = Tracks.of(part, options | {"track_id_field": names}, truth.ids)
             squares = np.square(own.places_at(truth) - truth.places).sum(1)

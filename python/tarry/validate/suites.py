@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tarry.errors import TarryError, require
 from tarry.options import Duration, number_between, span, whole
-from tarry.simulation import START, check_seed, in_degrees
+from tarry.roads import Roads
+from tarry.simulation import METRES_PER_DEGREE, START, check_seed, in_degrees, simulate
 from tarry.validate.journeys import GAITS, travel
 from tarry.validate.receivers import RECEPTIONS, receive
 
@@ -20,7 +22,9 @@ _CLASSES = pd.DataFrame(
 _TRIPS_AT_ONCE = 1200
 
 
-def suite(trips: int = 10_000, *, seed: int = 0, duration: Duration = "20min") -> pd.DataFrame:
+def suite(
+    trips: int = 10_000, *, seed: int = 0, duration: Duration = "20min", roads: Any = None
+) -> pd.DataFrame:
     """Simulated trips with known truth. The same options give the same rows.
 
     Trips take 60 classes in turn: walking, cycling and driving; 1, 2, 5, 15 and 60 s between fixes;
@@ -31,6 +35,8 @@ def suite(trips: int = 10_000, *, seed: int = 0, duration: Duration = "20min") -
         trips: How many.
         seed: Another gives other trips. tarry's defaults were chosen on none of them.
         duration: How long each lasts.
+        roads: A `Roads` in degrees. Trips then move on it as `simulate` has them, with its profile
+            as their gait, and have a `true_route`.
 
     Returns:
         Fixes by trip and time: `track_id`, `timestamp`, `lon` and `lat`; the truth as `true_lon`,
@@ -44,25 +50,62 @@ def suite(trips: int = 10_000, *, seed: int = 0, duration: Duration = "20min") -
     seconds = int(number_between("duration", span("duration", duration).nanos / 1e9, 60, 86_400))
     ids, random = np.arange(whole("trips", trips, 10**6)), np.random.default_rng(check_seed(seed))
     groups = np.array_split(ids, -(-trips // _TRIPS_AT_ONCE))
-    return pd.concat([_trips(group, seconds + 1, random) for group in groups], ignore_index=True)
+    roads = roads if roads is None or isinstance(roads, Roads) else Roads(roads)
+    if roads is not None and not roads.system.takes_degrees:
+        raise TarryError("the suite is in longitude and latitude: give roads that are too")
+    parts = [_trips(group, seconds + 1, roads, random) for group in groups]
+    return pd.concat(parts, ignore_index=True)
 
 
-def _trips(ids: Any, seconds: int, random: np.random.Generator) -> pd.DataFrame:
+def _trips(
+    ids: Any, seconds: int, roads: Roads | None, random: np.random.Generator
+) -> pd.DataFrame:
     classes = _CLASSES.iloc[ids % len(_CLASSES)]
-    places, distances = travel([GAITS[name] for name in classes.gait], seconds, random)
+    gaits = [GAITS[name] for name in classes.gait]
+    travelled = travel(gaits, seconds, random) if roads is None else None
     errors, is_spike, is_lost = receive([RECEPTIONS[n] for n in classes.reception], seconds, random)
     is_heard = (np.arange(seconds) % classes.every.to_numpy()[:, None] == 0) & ~is_lost
+    if travelled is not None:
+        positions = _in_the_open(*(values[is_heard] for values in (*travelled, errors)))
+    elif roads is not None:
+        positions = _on_roads(roads, is_heard, errors[is_heard], random)
+        classes = classes.assign(gait=pd.Categorical([roads.profile] * len(classes)))
     trip, second = np.nonzero(is_heard)
-    truth = places[is_heard]
-    seen = truth + errors[is_heard]
     return pd.DataFrame(
         {
             "track_id": ids[trip],
             "timestamp": pd.Timestamp(START).as_unit("us") + second.astype("timedelta64[s]"),
-            **in_degrees("", seen.real, seen.imag),
-            **in_degrees("true_", truth.real, truth.imag),
-            "true_distance": distances[is_heard],
+            **positions,
             "is_spike": is_spike[is_heard],
             **{name: classes[name].array.take(trip) for name in ("gait", "reception", "every")},
         }
     )
+
+
+def _in_the_open(truth: Any, distances: Any, errors: Any) -> dict[str, Any]:
+    seen = truth + errors
+    return {
+        **in_degrees("", seen.real, seen.imag),
+        **in_degrees("true_", truth.real, truth.imag),
+        "true_distance": distances,
+    }
+
+
+def _on_roads(roads: Roads, is_heard: Any, errors: Any, random: Any) -> dict[str, Any]:
+    shapely, (trips, seconds) = require("shapely", extra="geo"), is_heard.shape
+    seed = int(random.integers(2**63))
+    made = simulate(trips, seconds, roads=roads, every=1, noise=0, seed=seed)
+    made, is_heard = made.sort_values("track_id", kind="stable"), is_heard.ravel()
+    truth = {name: made[name].to_numpy()[is_heard] for name in made if name.startswith("true_")}
+    # Each second's line goes to the next fix that is heard.
+    points, rows = shapely.get_coordinates(shapely.from_wkb(made.true_route), return_index=True)
+    owners = (is_heard.cumsum() - is_heard)[rows]
+    is_own = np.r_[np.flatnonzero(is_heard) // seconds, -1][owners] == rows // seconds
+    lines = shapely.linestrings(points[is_own], indices=owners[is_own])
+    degrees = errors / METRES_PER_DEGREE
+    return {
+        "lon": truth["true_lon"] + degrees.real / np.cos(np.radians(truth["true_lat"])),
+        "lat": truth["true_lat"] + degrees.imag,
+        **truth,
+        "true_route": shapely.to_wkb(shapely.simplify(lines, 1e-9, preserve_topology=False)),
+    }

@@ -100,8 +100,11 @@ def ids_of(frame: Frame, names: tuple[Name, ...]) -> pd.Index:
     return pd.Index(np.asarray(columns[0]), name=names[0]) if names else pd.Index([0] * frame.rows)
 
 
-def in_space(plan: Plan, x: Any, y: Any) -> Any:
+def in_space(plan: Plan, x: Any, y: Any, *, as_given: bool = False) -> Any:
+    """Points as the core takes them, or else `as_given` in the input."""
     coordinates = json.loads(plan.system.coordinates)
+    if as_given and plan.system.unprojected:
+        x, y = map(to_floats, plan.system.convert(plan.system.crs, pa.array(x), pa.array(y)))
     if isinstance(coordinates, dict):
         return np.c_[x, y, np.zeros_like(x)] * coordinates["plane"]["metres_per_unit"]
     if coordinates == "web_mercator":

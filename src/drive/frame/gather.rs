@@ -57,7 +57,7 @@ where
             for &end in &ends {
                 self.sort_and_run(&fixes[start..end as usize], &mut sorter, &mut found)?;
                 start = end as usize;
-                if start - reported >= REPORT_ROWS {
+                if start - reported >= REPORT_ROWS / Op::EFFORT {
                     self.workers.progress.add(start - std::mem::replace(&mut reported, start))?;
                 }
             }

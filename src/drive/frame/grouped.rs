@@ -54,7 +54,8 @@ where
         let mut tasks = Vec::new();
         let mut rest = starts;
         while rest.len() > 1 {
-            let end = rest.partition_point(|&row| ((row - rest[0]) as usize) < CHUNK_ROWS / 2);
+            let end = rest
+                .partition_point(|&row| ((row - rest[0]) as usize) < CHUNK_ROWS / 2 / Op::EFFORT);
             let end = end.min(rest.len() - 1);
             tasks.push(&rest[..=end]);
             rest = &rest[end..];
@@ -95,7 +96,7 @@ where
     #[inline]
     fn scan(&self, rows: Range<usize>, found: &mut Found<Kept>) -> Result<()> {
         let (mut state, id_row) = (Op::State::default(), rows.start as u32);
-        for (chunk, indices) in self.fixes.blocks(rows, CHUNK_ROWS) {
+        for (chunk, indices) in self.fixes.blocks(rows, CHUNK_ROWS / Op::EFFORT) {
             self.workers.progress.check()?;
             let emit = &mut self.emit_to(&mut found.records);
             self.operator.push_all(&mut state, chunk.fixes(indices), emit);

@@ -10,7 +10,7 @@ use super::habits::{Habits, SLACK, Step};
 use super::trial::{Ruling, Trial};
 use super::{NoiseOptions, Verdict};
 use crate::space::{Point, Ruler, Space};
-use crate::track::{Fix, Reported, Time, Units, elapsed};
+use crate::track::{Fix, Reported, Span, Time, Units, elapsed};
 
 /// In seconds since the epoch: the end of GPS's first day, to which receivers' clocks reset.
 const GPS_BEGAN: f64 = 316_051_200.0;
@@ -34,6 +34,8 @@ pub struct Sieve {
     seconds_per_tick: f64,
     /// The dates that are sure to be possible.
     dates: (Time, Time),
+    /// In seconds.
+    most_patience: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -79,7 +81,12 @@ impl Sieve {
                 true => ((GPS_BEGAN / seconds_per_tick) as Time, tomorrow(seconds_per_tick)),
                 false => (Time::MIN, Time::MAX),
             },
+            most_patience: PATIENCE.1,
         }
+    }
+
+    pub fn waiting_at_most(self, span: Span) -> Self {
+        Self { most_patience: self.most_patience.min(span.0 as f64 / 1e9), ..self }
     }
 
     /// It emits every fix, in order, with its verdict.
@@ -95,7 +102,8 @@ impl Sieve {
         if verdict.is_none() && !is_vague && held.waiting.is_empty() && self.admits(held, fix) {
             return emit(fix, Verdict::Good);
         }
-        let patience = (PATIENCE_STEPS * held.usual_seconds).clamp(PATIENCE.0, PATIENCE.1);
+        let patience =
+            (PATIENCE_STEPS * held.usual_seconds).max(PATIENCE.0).min(self.most_patience);
         let deadline = fix.time.saturating_add((patience / self.seconds_per_tick) as Time);
         if held.habits.last.is_none()
             && held.waiting.len() == 1

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{Junction, Network};
+use super::{Streets, Waymark};
 use crate::space::Point;
 
 const STREET_SPEED: f64 = 8.0;
@@ -17,22 +17,26 @@ pub struct StreetGrid {
     pub block: f64,
 }
 
-impl Network for StreetGrid {
-    fn anywhere(&self, random: &mut Rng) -> i64 {
-        random.i64(0..self.junctions * self.junctions)
-    }
-
+impl StreetGrid {
     fn destination(&self, from: i64, random: &mut Rng) -> i64 {
         let mut near =
             |at: i64| random.i64((at - FARTHEST).max(0)..=(at + FARTHEST).min(self.junctions - 1));
         near(from / self.junctions) * self.junctions + near(from % self.junctions)
     }
+}
+
+impl Streets for StreetGrid {
+    fn anywhere(&self, random: &mut Rng) -> i64 {
+        random.i64(0..self.junctions * self.junctions)
+    }
 
     /// A shortest way, which seldom turns, and does so onto avenues more than off them.
-    fn route(&self, from: i64, to: i64, random: &mut Rng) -> Vec<Junction> {
+    fn trip(&self, from: i64, random: &mut Rng) -> Vec<Waymark> {
+        let to = self.destination(from, random);
         let [mut at, goal] = [from, to].map(|id| [id % self.junctions, id / self.junctions]);
-        let junction = |[x, y]: [i64; 2], speed| Junction {
-            id: y * self.junctions + x,
+        let junction = |[x, y]: [i64; 2], speed| Waymark {
+            is_junction: true,
+            junction: y * self.junctions + x,
             point: Point { x: x as f64, y: y as f64 } * self.block,
             speed,
         };

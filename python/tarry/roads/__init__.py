@@ -1,0 +1,5 @@
+"""Road networks."""
+
+from tarry.roads.network import Roads
+
+__all__ = ["Roads"]
