@@ -1,7 +1,7 @@
 """`routes` against OSRM, Valhalla and fastmm on simulated drives with stops. It needs Python 3.12.
 
-Each peer is told the true noise, and tuned for each cell on other drives in the same city. tarry has
-its defaults. All run on one thread, and only a peer's own call is timed.
+Each peer is told the true noise, and tuned for each cell on other drives in the same city. tarry
+has its defaults. All run on one thread, and of a peer only its own call is timed.
 """
 
 import argparse
@@ -51,7 +51,9 @@ def try_peer(peer: Any, df: pd.DataFrame, options: dict[str, Any]) -> tuple[floa
         found += [(track, shapely.LineString(line)) for line in peer.lines(answer) if len(line) > 1]
     result = pd.DataFrame(found, columns=["track_id", "line"])
     points, rows = shapely.get_coordinates(result.line, return_index=True)
-    steps = tarry.motion(pd.DataFrame({"uid": rows, "t": range(len(rows)), **dict(zip("xy", points.T, strict=True))}))
+    steps = tarry.motion(
+        pd.DataFrame({"uid": rows, "t": range(len(rows)), **dict(zip("xy", points.T, strict=True))})
+    )
     result["ROUTE_DISTANCE"] = steps.groupby("uid").MOTION_DISTANCE.sum()
     result["geometry"] = shapely.to_wkb(result.pop("line"))
     return *errors(result, df), seconds
@@ -60,11 +62,16 @@ def try_peer(peer: Any, df: pd.DataFrame, options: dict[str, Any]) -> tuple[floa
 def compare(pbf: Path, trips: int, folder: Path) -> None:
     roads, peers = tarry.Roads(pbf), [kind(pbf, folder) for kind in (Osrm, Valhalla, Fastmm)]
     names = ["tarry", *(peer.name for peer in peers)]
-    header("s apart", "noise, m", *(f"{name}: mismatch, mileage, fixes/s" for name in names), "speed")
+    header(
+        "s apart", "noise, m", *(f"{name}: mismatch, mileage, fixes/s" for name in names), "speed"
+    )
     for every, noise in product(SPACINGS, NOISES):
         # A dense trip takes a peer far longer.
         count = trips // 4 if every == 1 else trips
-        trial, df = drives(roads, count // 4, every, noise, 1), drives(roads, count, every, noise, 2)
+        trial, df = (
+            drives(roads, count // 4, every, noise, 1),
+            drives(roads, count, every, noise, 2),
+        )
         figures = []
         for peer in peers:
             best = min(peer.settings(noise), key=lambda own, p=peer: try_peer(p, trial, own)[0])

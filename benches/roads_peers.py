@@ -29,7 +29,9 @@ def _decoded(polyline: str) -> Any:
     starts = np.flatnonzero(np.r_[True, codes[:-1] < 32])
     shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, np.diff(np.r_[starts, len(codes)])))
     numbers = np.add.reduceat((codes & 31) << shifts, starts)
-    return np.where(numbers & 1, ~numbers >> 1, numbers >> 1).reshape(-1, 2).cumsum(0)[:, ::-1] / 1e6
+    return (
+        np.where(numbers & 1, ~numbers >> 1, numbers >> 1).reshape(-1, 2).cumsum(0)[:, ::-1] / 1e6
+    )
 
 
 class Osrm:

@@ -4,11 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import shapely
 import tarry
+from streets import grid
+from tracks import wanderers
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,15 @@ def checkerboard():
     return tarry.Fences(pd.DataFrame({"geometry": shapes, "r": radii}), radius="r")
 
 
-FENCES = checkerboard()
+def streets():
+    """Wherever the feeds go."""
+    corners = [(19.96, wanderers(seed, 1200).y.median() - 0.04) for seed in range(3)]
+    towns = [grid(*corner, 0.002, 40) for corner in corners]
+    towns += [grid(-74.3, 40.4, 0.004, 120), grid(-97.85, 30.15, 0.004, 80)]
+    return tarry.Roads(geopandas.GeoSeries(np.concatenate(towns), crs=4326))
+
+
+FENCES, ROADS = checkerboard(), streets()
 BUOYS = pd.DataFrame({"name": ["b", "a"], "lon": [-74.0, 20.0], "lat": [40.6, 0.0]})
 
 # An operator joins every law with one line here.
@@ -72,6 +83,9 @@ SUBJECTS = [
     subject(tarry.clean).then(tarry.smooth, mode="filter").then(tarry.label_noise),
     subject(tarry.clean).then(tarry.smooth, lag=100).then(tarry.stay),
     subject(tarry.mileage),
+    subject(tarry.mileage, roads=ROADS),
+    subject(tarry.routes, roads=ROADS),
+    subject(tarry.clean).then(tarry.snap, roads=ROADS, lag=240).then(tarry.label_noise),
     subject(tarry.geofence, fences=FENCES, min_dwell=100, margin=30, confirm=60, crossings=True),
     subject(tarry.fence_visits, fences=FENCES),
     subject(tarry.in_fence, fences=FENCES).then(tarry.motion).then(tarry.fence_join, fences=FENCES),

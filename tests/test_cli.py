@@ -39,6 +39,7 @@ def test_flags_are_the_options(buses, tmp_path):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_every_operator_is_a_command(name, buses, capfd):
     needed = {"fences": "POLYGON ((0 0, 10.05 0, 10.05 60, 0 60, 0 0))"}
+    needed |= {"roads": "LINESTRING (10 50, 10.1 50)"} if name in ("snap", "routes") else {}
     needed |= {"radius": 2e5} if name.startswith("range") else {}
     needed |= {"dist_threshold": 2e5} if name == "encounters" else {}
     needed = {o: v for o, v in needed.items() if o in inspect.signature(OPERATORS[name]).parameters}

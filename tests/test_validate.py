@@ -1,10 +1,13 @@
 """The tools of validation, and the slice of the suite that a change must not make worse."""
 
+import geopandas
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import shapely
 import tarry
+from streets import town
 from tarry import validate
 from tracks import track
 
@@ -92,3 +95,30 @@ def test_tune_reports_on_other_trips(suite):
     assert seen[10][0] == seen[1][0]
     assert seen[10][0].isdisjoint(seen[10][1])
     assert len(found.trials) == 3
+
+
+def test_route_mismatch_counts_road_added_missed_and_driven_twice():
+    def line(*points):
+        return shapely.LineString(points).wkb
+
+    truth = pd.DataFrame({"t": [0, 60], "x": [0.0, 1000], "y": 0.0})
+    truth["true_route"] = [line((0, 0), (0, 0)), line((0, 0), (1000, 0))]
+    for points, expected in [
+        ([(0, 0), (1000, 0)], 0),
+        ([(0, 0), (800, 0)], 0.2),
+        ([(0, 0), (600, 0), (500, 0), (1000, 0)], 0.2),
+        ([(0, 0), (500, 0), (500, 100), (1000, 100)], 1.1),
+    ]:
+        found = pd.DataFrame({"ROUTE_DISTANCE": [1.0], "geometry": [line(*points)]})
+        scores = tarry.validate.score(found, truth, wkid="planar", track_id_field=[])
+        assert scores.ROUTE_MISMATCH[0] == pytest.approx(expected, abs=0.01)
+
+
+def test_the_suite_on_roads_holds_the_matcher_to_its_accuracy():
+    trips = tarry.validate.suite(60, duration="10min", roads=(roads := town()))
+    lines = geopandas.GeoSeries.from_wkb(trips.true_route, crs=4326).to_crs(32632)
+    lengths = lines.length.groupby(trips.track_id).sum()
+    assert lengths.values == pytest.approx(trips.groupby("track_id").true_distance.max(), rel=0.01)
+    scores = tarry.validate.score(tarry.routes(trips, roads), trips)
+    assert scores.ROUTE_MISMATCH.median() < 0.01
+    assert scores.ROUTE_MISMATCH.mean() < 0.06

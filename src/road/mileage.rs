@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use serde::{Deserialize, Serialize};
 
-use super::matching::{Event, MatchOptions, Matcher, Matching};
+use super::matching::{Event, Match, MatchOptions, Matcher, Matching, Rider};
 use crate::track::mileage::{Journey, Mileage, MileageOptions};
 use crate::track::{
     Equipment, Extra, Fix, NO_READINGS, Operator, Reported, Table, Tabulate, Time, Units, elapsed,
@@ -33,7 +33,7 @@ pub struct Tour {
 struct Odometer {
     metres: f64,
     /// The last fix on a road, and whether the route from it is unknown.
-    last: Option<Fix<Reported>>,
+    last: Option<(Rider, Match)>,
     is_broken: bool,
     off_road: Option<Box<Journey>>,
 }
@@ -55,38 +55,34 @@ impl RoadMileage {
             Event::Drove { along, .. } => odometer.metres += along.end - along.start,
             Event::Break => odometer.is_broken = true,
             Event::Fix(rider, _) if rider.point.is_none() => {}
-            Event::Fix(rider, matched) => {
-                let (point, extra) =
-                    (matched.map_or(rider.raw, |own| own.point), Reported::read(|| NO_READINGS));
-                let fix = Fix { time: rider.time, point, row: rider.row, extra };
-                match matched {
-                    Some(_) => self.rejoin(odometer, fix),
-                    None if odometer.is_broken || odometer.last.is_none() => {
-                        self.stray(odometer, fix)
-                    }
-                    None => {}
+            Event::Fix(rider, Some(matched)) => self.rejoin(odometer, rider, matched),
+            Event::Fix(rider, None) if odometer.is_broken || odometer.last.is_none() => {
+                if let Some((last, matched)) = odometer.last.take() {
+                    self.stray(odometer, last, matched.distance);
                 }
+                self.stray(odometer, rider, 0.0);
             }
+            Event::Fix(..) => {}
         }
     }
 
-    fn stray(&self, odometer: &mut Odometer, fix: Fix<Reported>) {
-        let journey = odometer.off_road.get_or_insert_default();
-        for fix in odometer.last.take().into_iter().chain([fix]) {
-            self.plain.push(journey, fix, &mut drop);
-        }
+    /// The fixes at both ends of a stretch off the roads are so many metres from one.
+    fn stray(&self, odometer: &mut Odometer, Rider { time, raw, row, .. }: Rider, metres: f64) {
+        let fix = Fix { time, point: raw, row, extra: Reported::read(|| NO_READINGS) };
+        self.plain.push(odometer.off_road.get_or_insert_default(), fix, &mut drop);
+        odometer.metres += metres;
     }
 
-    fn rejoin(&self, odometer: &mut Odometer, fix: Fix<Reported>) {
+    fn rejoin(&self, odometer: &mut Odometer, rider: Rider, matched: Match) {
         if odometer.off_road.is_some() {
-            self.stray(odometer, fix);
+            self.stray(odometer, rider, matched.distance);
             self.add_off_road(odometer);
-        } else if let Some(last) = odometer.last.filter(|_| odometer.is_broken) {
-            let metres = self.units.space.distance(last.point, fix.point);
-            let seconds = elapsed(last.time, fix.time) as f64 * self.units.seconds_per_tick();
+        } else if let Some((last, its)) = odometer.last.filter(|_| odometer.is_broken) {
+            let metres = self.units.space.distance(its.point, matched.point);
+            let seconds = elapsed(last.time, rider.time) as f64 * self.units.seconds_per_tick();
             odometer.metres += if metres <= JUMP_SPEED * seconds { metres } else { 0.0 };
         }
-        (odometer.last, odometer.is_broken) = (Some(fix), false);
+        (odometer.last, odometer.is_broken) = (Some((rider, matched)), false);
     }
 
     fn add_off_road(&self, odometer: &mut Odometer) {

@@ -6,6 +6,7 @@ import pytest
 import shapely
 import tarry
 from pyspark.sql import functions, types
+from streets import town
 from tarry.processors import *  # noqa: F403
 from tracks import reordered, two_buses, wanderers
 
@@ -66,6 +67,14 @@ def test_bdt_example(spark, capsys):
 def test_the_same_rows_as_a_frame_with_equal_times(spark, fixes, operator, options):
     df = spark.createDataFrame(fixes)
     assert rows(operator(df, **options).toArrow()) == rows(operator(fixes, **options))
+
+
+@pytest.mark.parametrize("operator", [tarry.snap, tarry.routes, tarry.mileage])
+def test_roads(spark, operator):
+    fixes = tarry.simulate(5, "10min", roads=(roads := town()), spikes=0.02, backend="arrow")
+    fixes = fixes.select([0, 2, 3] if operator is tarry.routes else [0, 1, 2, 3])
+    result = operator(spark.createDataFrame(fixes), roads)
+    assert rows(result.toArrow()) == rows(operator(fixes, roads))
 
 
 def test_real_ships(spark, harbour_file):

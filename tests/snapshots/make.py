@@ -29,6 +29,9 @@ def streams():
             tarry.stay, center_type="time-weighted"
         ),
         "cleaning": tarry.Stream(tarry.clean, history="1h", wkid="planar").then(tarry.smooth),
+        "roads": tarry.Stream(
+            tarry.routes, roads={"road": "LINESTRING (-9 0, 3000 0)"}, history="1h", wkid="planar"
+        ),
         "fences": tarry.Stream(
             tarry.geofence,
             fences={"depot": "POLYGON ((-5 -5, 50 -5, 50 5, -5 5, -5 -5))"},

@@ -124,7 +124,9 @@ class Roads:
         kind, points = shapely.GeometryType.LINESTRING, nodes.reshape(-1, 2)[vertices]
         lines = shapely.from_ragged_array(kind, points, (np.r_[0, ends],))
         index = self._ids.to_pandas().rename("WAY_ID")
-        return geopandas.GeoDataFrame({"oneway": oneways}, index, geometry=lines, crs=self.system.crs)
+        return geopandas.GeoDataFrame(
+            {"oneway": oneways}, index, geometry=lines, crs=self.system.crs
+        )
 
     def __len__(self) -> int:
         """The number of edges: stretches from one junction to the next."""

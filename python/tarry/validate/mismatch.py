@@ -63,7 +63,9 @@ class _Segments:
         ends = np.c_[self.starts, self.starts + self.steps][order].view(float).reshape(-1, 2, 2)
         shapes = np.full(self.count, None)
         if len(ends):
-            self.shapely.multilinestrings(self.shapely.linestrings(ends), indices=self.trips[order], out=shapes)
+            self.shapely.multilinestrings(
+                self.shapely.linestrings(ends), indices=self.trips[order], out=shapes
+            )
         self.shapely.prepare(shapes)
         return shapes
 

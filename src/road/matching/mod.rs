@@ -154,9 +154,7 @@ impl Matcher {
         emit: &mut impl FnMut(Event),
     ) -> impl FnMut(&Fix<Reported>, Verdict) {
         |fix, verdict| {
-            // A fix that shares its time with another is still somewhere on the way.
-            let is_good =
-                matches!(verdict, Verdict::Good | Verdict::Duplicate | Verdict::Timestamp);
+            let is_good = verdict == Verdict::Good;
             queue.push_back(rider(fix, is_good));
             match is_good {
                 true => self.smoother.take(pending, fix, &mut self.smoothing(queue, trail, emit)),
