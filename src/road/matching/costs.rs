@@ -5,8 +5,9 @@ use crate::road::{Lane, Network};
 /// What is this much worse than the best is given up.
 pub const BEAM: f64 = 10.0;
 
-/// To leave the roads, or to come back to them.
-pub const SWITCH: f64 = 8.0;
+/// To leave the roads, and to come back to them.
+pub const LEAVING: f64 = 15.0;
+pub const RETURNING: f64 = 2.0;
 /// Of a knot that is on no road.
 pub const OFF_ROAD: f64 = 5.0;
 

@@ -70,6 +70,7 @@ pub struct Trail {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Sighting {
     centre: Point,
+    seen: Point,
     middle_time: Time,
     last_time: Time,
     standing: u32,
@@ -181,7 +182,7 @@ impl Follower<'_> {
         let (reach, variance) = (self.reach(trail), self.deviation(trail).powi(2));
         let candidates = match knot.stands {
             true => step::Candidates::new(),
-            false => step::candidates(self.network, knot.centre, reach, variance),
+            false => step::candidates(self.network, knot.seen(self.network.space), reach, variance),
         };
         let is_lost = !knot.stands && candidates.is_empty();
         if let Some(stray) = trail.stray.take_if(|_| !is_lost) {
@@ -211,15 +212,25 @@ impl Follower<'_> {
         emit: &mut impl FnMut(Event),
     ) {
         let (middle_time, last_time) = (knot.middle_time(), knot.last_time());
-        let mut sighting = Sighting { centre: knot.centre, middle_time, last_time, standing: 0 };
+        let mut sighting = Sighting {
+            centre: knot.centre,
+            seen: knot.seen(self.network.space),
+            middle_time,
+            last_time,
+            standing: 0,
+        };
         let states = match trail.last {
             None if knot.stands => {
                 return knot.riders.into_iter().for_each(|rider| emit(Event::Fix(rider, None)));
             }
             None => step::first_states(self.network, candidates),
             Some(last) if knot.stands => {
-                (sighting.centre, sighting.standing) =
-                    (last.centre, last.standing.saturating_add(1));
+                sighting = Sighting {
+                    middle_time,
+                    last_time,
+                    standing: last.standing.saturating_add(1),
+                    ..last
+                };
                 step::same_states(trail.lattice.frontier())
             }
             Some(last) => {
@@ -238,7 +249,8 @@ impl Follower<'_> {
     }
 
     fn movement(&self, trail: &mut Trail, last: &Sighting, knot: &Knot) -> Move {
-        let step = trail.ruler.step(self.network.space, last.centre, knot.centre);
+        let to = knot.seen(self.network.space);
+        let step = trail.ruler.step(self.network.space, last.seen, to);
         let (metres, unseen) = (step.length(), self.seconds(last.last_time, knot.first_time()));
         let speed = match self.seconds_per_tick {
             Some(_) => metres / (self.seconds(last.middle_time, knot.middle_time()) + 1.0),
@@ -247,7 +259,7 @@ impl Follower<'_> {
         let tariff =
             Tariff::new(self.network, metres, unseen, speed, self.deviation(trail).powi(2));
         let is_possible = metres < LONGEST_STEP && (speed < FASTEST || metres < 1000.0);
-        Move { to: knot.centre, step, tariff, is_possible }
+        Move { to, step, tariff, is_possible }
     }
 
     fn decide(&self, trail: &mut Trail, count: usize, emit: &mut impl FnMut(Event)) {

@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 use crate::space::{Point, Space};
 use crate::track::{Time, elapsed};
 
+/// The smoothed track counts for so many raw fixes.
+const SMOOTHING_WEIGHT: f64 = 3.0;
+
 /// A fix on its way through the matcher.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rider {
@@ -39,6 +42,17 @@ impl Knot {
                 if self.count == 1 { point } else { self.centre + step / self.count.into() };
         }
         self.riders.push(rider);
+    }
+
+    /// Where to look for its road. Smoothing cuts sharp corners, and the mean of many raw fixes
+    /// does not.
+    pub fn seen(&self, space: Space) -> Point {
+        let cuts = self
+            .riders
+            .iter()
+            .filter_map(|own| Some(space.beside(own.point?, own.raw) - own.point?));
+        let sum = cuts.fold(Point::default(), |sum, cut| sum + cut);
+        self.centre + sum / (f64::from(self.count) + SMOOTHING_WEIGHT)
     }
 
     pub fn first_time(&self) -> Time {

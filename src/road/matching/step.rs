@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::costs::{self, BEAM, OFF_ROAD, SWITCH, Tariff};
+use super::costs::{self, BEAM, LEAVING, OFF_ROAD, RETURNING, Tariff};
 use super::router::{Arrival, End, Place, Route, Search};
 use super::viterbi::{MOST_STATES, State};
 use crate::road::Network;
@@ -88,7 +88,7 @@ pub struct Move {
 pub fn first_states(network: &Network, candidates: &[Candidate]) -> Vec<State<Guess>> {
     let on_road = candidates.iter().map(|own| joining(network, own, 0, 0.0));
     on_road
-        .chain([State { score: OFF_ROAD + 0.5 * SWITCH, parent: 0, value: Guess::default() }])
+        .chain([State { score: OFF_ROAD + 0.5 * LEAVING, parent: 0, value: Guess::default() }])
         .collect()
 }
 
@@ -110,12 +110,12 @@ pub fn next_states(
 ) -> Vec<State<Guess>> {
     let (Move { to, step, tariff, .. }, metres) = (*movement, movement.step.length());
     let leaving = before.iter().zip(0..).map(|(state, parent)| {
-        (state.score + if state.value.place.is_some() { SWITCH } else { 0.0 }, parent)
+        (state.score + if state.value.place.is_some() { LEAVING } else { 0.0 }, parent)
     });
     let (left, parent) = leaving.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let across = left + tariff.across_country(metres);
     let mut states = Vec::with_capacity(candidates.len() + 1);
-    states.extend(candidates.iter().map(|own| joining(network, own, parent, across + SWITCH)));
+    states.extend(candidates.iter().map(|own| joining(network, own, parent, across + RETURNING)));
 
     // The straight line between two candidates, as a part for each of them.
     let gain = step * (tariff.metre / (metres + 1e-9));

@@ -15,21 +15,31 @@ const SIDE: usize = 5;
 
 fn random_town(random: &mut Rng) -> Network {
     let corners = Vec::from_iter((0..SIDE * SIDE).map(|at| {
-        Point { x: (at % SIDE) as f64 + 0.6 * random.f64(), y: (at / SIDE) as f64 + 0.6 * random.f64() } * 100.0
+        Point {
+            x: (at % SIDE) as f64 + 0.6 * random.f64(),
+            y: (at / SIDE) as f64 + 0.6 * random.f64(),
+        } * 100.0
     }));
     let mut lines = Lines::new(PLANE, Profile::Car);
     for (at, step) in (0..SIDE * SIDE).flat_map(|at| [(at, 1), (at, SIDE)]) {
         let highway = ["primary", "residential", "service", "track"][random.usize(..4)];
         let oneway = ["no", "no", "yes", "-1"][random.usize(..4)];
         if let Some(&next) = corners.get(at + step).filter(|_| random.f64() < 0.85) {
-            let tag = |key: &str| [("highway", highway), ("oneway", oneway)].into_iter().find(|own| own.0 == key);
+            let tag = |key: &str| {
+                [("highway", highway), ("oneway", oneway)].into_iter().find(|own| own.0 == key)
+            };
             lines.add(&[corners[at], next], |key| Some(tag(key)?.1)).unwrap();
         }
     }
     let mut map = lines.map;
     for to in 1..map.ways.len() as u32 {
         let via = map.vertices[map.vertices_of(to as usize).start];
-        map.restrictions.push(Restriction { from: random.u32(..to), via, to, is_only: random.bool() });
+        map.restrictions.push(Restriction {
+            from: random.u32(..to),
+            via,
+            to,
+            is_only: random.bool(),
+        });
     }
     Network::new(map, PLANE)
 }
@@ -44,7 +54,13 @@ fn cheapest(network: &Network, tariff: Tariff, from: Place, to: Place) -> f64 {
         exits[lane as usize] = cost + metre(lane) * (length(lane) - along);
         if lane == to.lane {
             let metres = to.along - along;
-            best = best.min(cost + if metres < 0.0 { tariff.rolling_back(-metres) } else { metre(lane) * metres });
+            best = best.min(
+                cost + if metres < 0.0 {
+                    tariff.rolling_back(-metres)
+                } else {
+                    metre(lane) * metres
+                },
+            );
         }
     }
     loop {
@@ -53,7 +69,8 @@ fn cheapest(network: &Network, tariff: Tariff, from: Place, to: Place) -> f64 {
             for next in network.exits(network.lane(lane).to) {
                 let entry = exits[lane as usize] + of_turn(network, lane, next);
                 exits[next as usize] = exits[next as usize].min(entry + metre(next) * length(next));
-                best = if next == to.lane { best.min(entry + metre(next) * to.along) } else { best };
+                best =
+                    if next == to.lane { best.min(entry + metre(next) * to.along) } else { best };
             }
         }
         if exits == before {
@@ -64,7 +81,8 @@ fn cheapest(network: &Network, tariff: Tariff, from: Place, to: Place) -> f64 {
 
 fn joins(network: &Network, from: Place, route: &Route, to: Place) -> bool {
     let start = if route.turns_round { network.lane(from.lane).twin } else { from.lane };
-    let follow = |at: u32, &next: &u32| network.exits(network.lane(at).to).contains(&next).then_some(next);
+    let follow =
+        |at: u32, &next: &u32| network.exits(network.lane(at).to).contains(&next).then_some(next);
     route.lanes.iter().try_fold(start, follow) == Some(to.lane)
 }
 
@@ -79,21 +97,34 @@ fn one_search_a_step_finds_the_path_that_all_pairs_do() {
             let goal = Point { x: random.f64(), y: random.f64() } * 450.0;
             let found = candidates(network, goal, 200.0, 200.0);
             let found = &found[..found.len().min(8)];
-            let targets = Vec::from_iter(found.iter().map(|own| End { place: own.place, cost: own.cost }));
+            let targets =
+                Vec::from_iter(found.iter().map(|own| End { place: own.place, cost: own.cost }));
             let distances = Vec::from_iter(found.iter().map(|own| own.offset.length()));
-            let tariff = Tariff::new(network, 300.0, 60.0 * random.f64(), 20.0 * random.f64(), 100.0);
+            let tariff =
+                Tariff::new(network, 300.0, 60.0 * random.f64(), 20.0 * random.f64(), 100.0);
             tariffs.push(tariff);
 
-            let mut states = Vec::from_iter(targets.iter().map(|&value| State { score: value.cost, parent: 0, value }));
+            let mut states = Vec::from_iter(targets.iter().map(|&value| State {
+                score: value.cost,
+                parent: 0,
+                value,
+            }));
             if number > 0 {
                 let frontier = lattice.frontier().iter();
-                let sources = Vec::from_iter(frontier.map(|own| End { cost: own.score, ..own.value }));
+                let sources =
+                    Vec::from_iter(frontier.map(|own| End { cost: own.score, ..own.value }));
                 let (sources, targets, distances) = (&sources[..], &targets[..], &distances[..]);
                 let (ceiling, beam) = (1e5, 1e5);
                 states.iter_mut().for_each(|state| state.score = f64::INFINITY);
-                let search = Search { network, tariff, sources, targets, goal, distances, ceiling, beam };
+                let search =
+                    Search { network, tariff, sources, targets, goal, distances, ceiling, beam };
                 search.run(|target, own| {
-                    assert!(joins(network, sources[own.source].place, &own.route, targets[target].place));
+                    assert!(joins(
+                        network,
+                        sources[own.source].place,
+                        &own.route,
+                        targets[target].place
+                    ));
                     (states[target].score, states[target].parent) = (own.cost, own.source as u8);
                 });
                 // A narrow beam gives the same costs, of just those that are within it.
@@ -106,7 +137,9 @@ fn one_search_a_step_finds_the_path_that_all_pairs_do() {
                 assert_eq!(within, 0);
             }
             naive = Vec::from_iter(targets.iter().map(|to| {
-                let costs = naive.iter().map(|from| from.cost + cheapest(network, tariff, from.place, to.place));
+                let costs = naive
+                    .iter()
+                    .map(|from| from.cost + cheapest(network, tariff, from.place, to.place));
                 End { cost: to.cost + costs.reduce(f64::min).unwrap_or(0.0), ..*to }
             }));
             lattice.extend(number, states);
@@ -115,7 +148,8 @@ fn one_search_a_step_finds_the_path_that_all_pairs_do() {
             lattice.decide(count, |_, own| path.push(own.states[own.chosen].value));
         }
         let moves = path.windows(2).zip(&tariffs[1..]);
-        let moves = moves.map(|(ends, &tariff)| cheapest(network, tariff, ends[0].place, ends[1].place));
+        let moves =
+            moves.map(|(ends, &tariff)| cheapest(network, tariff, ends[0].place, ends[1].place));
         let cost: f64 = moves.chain(path.iter().map(|own| own.cost)).sum();
         let least = naive.iter().map(|own| own.cost).fold(f64::INFINITY, f64::min);
         assert!(path.len() == 10 && (cost - least).abs() < 1e-2, "{cost} against {least}");
