@@ -3,7 +3,7 @@
 use crate::road::{Lane, Network};
 
 /// What is this much worse than the best is given up.
-pub const BEAM: f64 = 10.0;
+pub const BEAM: f64 = 12.0;
 
 /// To leave the roads, and to come back to them.
 pub const LEAVING: f64 = 15.0;
@@ -12,7 +12,7 @@ pub const RETURNING: f64 = 2.0;
 pub const OFF_ROAD: f64 = 5.0;
 
 pub const U_TURN: f64 = 6.0;
-const RIGHT_ANGLE: f64 = 0.7;
+const RIGHT_ANGLE: f64 = 0.5;
 const BANNED_TURN: f64 = 6.0;
 
 /// For each kind of `Access`: to enter it from a better, and how many metres each counts extra.
@@ -42,7 +42,6 @@ pub struct Tariff {
     /// No metre costs less.
     pub metre: f64,
     slow_metre: f64,
-    forbidden_metre: f64,
     /// A road that is faster than this is no better.
     speed: f32,
     variance: f64,
@@ -51,12 +50,11 @@ pub struct Tariff {
 impl Tariff {
     /// `unseen` is the seconds between the knots' fixes, and `speed` is along the straight line.
     pub fn new(network: &Network, metres: f64, unseen: f64, speed: f64, variance: f64) -> Self {
-        // The usual detour.
-        let detour = 8.0 + (0.04 * metres).max(0.5 * unseen.min(120.0));
+        // The usual detour, in metres.
+        let detour = 15.0 + (0.06 * metres).max(0.7 * unseen.min(120.0));
         Self {
             metre: 1.0 / detour,
-            slow_metre: 1.0 / detour.max(50.0),
-            forbidden_metre: 1.0 / detour.max(15.0),
+            slow_metre: 1.0 / detour.max(60.0),
             speed: (1.2 * speed as f32).max(network.brisk_speed).min(network.top_speed),
             variance,
         }
@@ -65,9 +63,7 @@ impl Tariff {
     #[inline(always)]
     pub fn metre_of(&self, lane: &Lane) -> f64 {
         let slowness = f64::from((self.speed / lane.speed - 1.0).clamp(0.0, 2.0));
-        self.metre
-            + slowness * self.slow_metre
-            + TRESPASS[lane.access as usize] * self.forbidden_metre
+        (1.0 + TRESPASS[lane.access as usize]) * self.metre + slowness * self.slow_metre
     }
 
     /// Noise makes a standing track seem to roll back.
@@ -76,7 +72,7 @@ impl Tariff {
     }
 
     pub fn across_country(&self, metres: f64) -> f64 {
-        metres * OFF_ROAD_TRESPASS * self.forbidden_metre
+        metres * OFF_ROAD_TRESPASS * self.metre
     }
 }
 

@@ -8,7 +8,7 @@ use crate::space::{Point, Space};
 use crate::track::{Time, elapsed};
 
 /// The smoothed track counts for so many raw fixes.
-const SMOOTHING_WEIGHT: f64 = 3.0;
+const SMOOTHING_WEIGHT: f64 = 2.0;
 
 /// A fix on its way through the matcher.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

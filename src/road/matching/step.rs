@@ -14,7 +14,7 @@ use crate::space::{Chart, Point};
 const MOST_FEET: usize = (MOST_STATES - 1) / 2;
 
 /// A road that fits this much worse than the nearest is no candidate.
-const WORSE_FIT: f64 = 7.0;
+const WORSE_FIT: f64 = 6.0;
 
 /// What may be true of a knot.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
