@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from harness import header, row
 SIZES = [(10, 100), (3, 10)]
 LEAST_METRES = 100
 SHARE = 0.01
+SEEDS = 10
 
 
 def real_tracks(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -47,8 +49,8 @@ def gpx(path: Path) -> pd.DataFrame:
     return pd.DataFrame({"track_id": path.stem, **columns})
 
 
-def with_spikes(df: pd.DataFrame, sizes: tuple[int, int]) -> tuple[pd.DataFrame, np.ndarray]:
-    random = np.random.default_rng(0)
+def with_spikes(df: pd.DataFrame, sizes: tuple[int, int], seed: int) -> tuple[pd.DataFrame, Any]:
+    random = np.random.default_rng(seed)
     steps = tarry.motion(df).groupby("track_id").MOTION_DISTANCE
     long_step = steps.transform("quantile", 0.9).fillna(0).clip(LEAST_METRES / sizes[0]).to_numpy()
     is_spike = random.random(len(df)) < SHARE
@@ -71,8 +73,9 @@ def main() -> None:
         )
         found, others = [], []
         for own in SIZES:
-            spiked, is_spike = with_spikes(df, own)
-            is_flagged = tarry.label_noise(spiked).NOISE_REASON.notna()
+            trials = [with_spikes(df, own, seed) for seed in range(SEEDS)]
+            is_spike = np.concatenate([flags for _, flags in trials])
+            is_flagged = pd.concat(tarry.label_noise(t).NOISE_REASON.notna() for t, _ in trials)
             found.append(f"{is_flagged[is_spike].mean():.1%}")
             others.append(is_flagged[~is_spike].mean())
         row([name, f"{len(df):,}", *found, f"{max(others):.2%}"])

@@ -168,3 +168,29 @@ def test_dicts_may_leave_out_what_they_do_not_know():
     live, rows = tarry.Stream(tarry.clean, wkid="planar"), drive(8, accuracy=5).to_dict("records")
     kept = [*live.push(rows), *live.push([{"t": 80, "x": 800, "y": 0}]), *live.flush()]
     assert len(kept) == 9
+
+
+def test_a_moored_ship_that_says_it_stands_does_not_end_far_off():
+    df = track(*[(90 * n, n % 2) for n in range(9)], (810, 300))
+    assert len(tarry.clean(df.assign(sog=0.0), wkid="planar")) == 9
+    assert len(tarry.clean(df.assign(sog=[0.0] * 9 + [7.0]), wkid="planar")) == 10
+
+
+def test_every_type_of_column_and_index_is_kept():
+    df = track(*[(10 * n, 9000 if n == 4 else 100 * n) for n in range(9)])
+    times = pd.to_datetime(df.t, unit="s")
+    df = df.assign(
+        zoned=times.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        span=(times - times[0]).where(df.t > 0),
+        small=df.t.astype("int8"),
+        flag=df.t > 20,
+        masked=df.t.astype("Int32").where(df.t > 0),
+        objects=df.t.astype(str).astype(object),
+        kind=pd.Categorical(df.t % 20),
+    )
+    df.attrs["source"] = "a test"
+    for index in df.index, df.index[::-1], pd.Index(list("aabbccdde"), name="key"):
+        given = df.set_axis(index)
+        result = tarry.clean(given, wkid="planar", track_id_field=[])
+        pd.testing.assert_frame_equal(result, given[given.x != 9000])
+        assert result.attrs == df.attrs

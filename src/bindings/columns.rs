@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt32Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch};
+use arrow_select::filter::FilterBuilder;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyChunkedArray, PyRecordBatch, PyTable};
 
@@ -50,6 +51,27 @@ pub fn gather(py: Python, values: PyArray, indices: PyArray) -> PyResult<PyArray
     let indices = indices.array().as_primitive::<UInt32Type>().values();
     let taken = supervise(py, indices.len(), None, |_| columns::gather(values.array(), indices))?;
     Ok(PyArray::new(taken, values.field().clone()))
+}
+
+/// The rows that are `kept` of each column, on all threads, and then the numbers of those rows.
+#[pyfunction]
+pub fn filter(py: Python, columns: Vec<PyArray>, kept: PyArray) -> PyResult<Vec<PyArray>> {
+    let kept = kept.array().as_boolean();
+    let columns = Vec::from_iter(columns.iter().map(Some).chain([None]));
+    let filtered = supervise(py, kept.len(), None, |workers| {
+        let predicate = FilterBuilder::new(kept).optimize().build();
+        workers.map(&columns, |column| match column {
+            Some(column) => Ok(predicate.filter(column.array())?),
+            None => {
+                let mut rows = Vec::with_capacity(predicate.count());
+                kept.values()
+                    .set_slices()
+                    .for_each(|(from, to)| rows.extend(from as i64..to as i64));
+                Ok(Arc::new(Int64Array::from(rows)) as ArrayRef)
+            }
+        })
+    })?;
+    Ok(filtered.into_iter().map(PyArray::from_array_ref).collect())
 }
 
 #[pyfunction]

@@ -31,6 +31,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("BadShape", module.py().get_type::<fences::BadShape>())?;
     module.add_class::<fences::FenceSet>()?;
+    module.add_function(wrap_pyfunction!(columns::filter, module)?)?;
     module.add_function(wrap_pyfunction!(columns::gather, module)?)?;
     module.add_class::<roads::RoadNetwork>()?;
     module.add_class::<traffic::Standing>()?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::noise::{Held, NoiseOptions, Sieve, Verdict};
 use super::smooth::{Estimate, Pending, Sample, SmoothOptions, Smoother};
-use super::{Column, Fix, Operator, Reported, Span, Table, Tabulate, Time, Units, each};
+use super::{Column, Fix, FixSlice, Operator, Reported, Span, Table, Tabulate, Time, Units, each};
 use crate::space::{Point, Ruler, Space};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -80,6 +80,15 @@ impl Operator for Mileage {
     fn push(&self, journey: &mut Journey, fix: Fix<Reported>, _: &mut impl FnMut(f64)) {
         let Journey { held, pending, odometer } = journey;
         self.sieve.push(held, &fix, &mut self.smoothing(pending, odometer.get_or_insert_default()));
+    }
+
+    fn push_all(&self, journey: &mut Journey, fixes: FixSlice, _: &mut impl FnMut(f64)) {
+        let Journey { held, pending, odometer } = journey;
+        self.sieve.push_all(
+            held,
+            fixes,
+            &mut self.smoothing(pending, odometer.get_or_insert_default()),
+        );
     }
 
     fn advance(&self, _: &mut Journey, _: Time, _: &mut impl FnMut(f64)) {}

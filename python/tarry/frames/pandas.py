@@ -14,6 +14,7 @@ from tarry.frames.base import Axes, Frame, Name, Result, from_objects
 from tarry.frames.pandas_arrays import (
     as_given,
     categorical,
+    filtered,
     flags,
     from_result,
     new_frame,
@@ -110,7 +111,8 @@ class PandasFrame(Frame):
         )
 
     def filter(self, kept: pa.BooleanArray) -> Any:
-        return self.df.take(np.flatnonzero(flags(kept)))
+        is_plain = type(self.df) is pd.DataFrame and self.df.shape[1] > 0
+        return filtered(self.df, kept) if is_plain else self.df.take(np.flatnonzero(flags(kept)))
 
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
         df = self.df.assign()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tarry import _core
 from tarry.inputs.values import is_text
 
 # Less than this is quicker to copy.
@@ -31,6 +32,32 @@ def new_frame(columns: dict[Any, Any], rows: int) -> pd.DataFrame:
     return create_dataframe_from_blocks(blocks, pd.RangeIndex(rows), names)
 
 
+def filtered(df: pd.DataFrame, kept: pa.BooleanArray) -> pd.DataFrame:
+    """Some rows but not all. Columns of plain numbers and times are copied on all threads."""
+    columns = [series for _, series in df.items()]
+    bits = {place: own for place, s in enumerate(columns) if (own := _bits(s)) is not None}
+    *copies, rows = (writable(pa.array(own)) for own in _core.filter([*bits.values()], kept))
+    arrays = {p: as_given(s.array.take(rows)) for p, s in enumerate(columns) if p not in bits}
+    for place, copy in zip(bits, copies, strict=True):
+        kind = columns[place].dtype
+        is_numpy = isinstance(kind, np.dtype)
+        arrays[place] = copy.view(kind) if is_numpy else pd.array(copy.view("i8"), kind, copy=False)
+    result = new_frame(dict(sorted(arrays.items())), len(rows))
+    is_counted = isinstance(df.index, pd.RangeIndex) and df.index.equals(pd.RangeIndex(len(df)))
+    result.index = pd.Index(rows, name=df.index.name, copy=False) if is_counted else df.index[rows]
+    result.columns, result.attrs = df.columns, df.attrs
+    return result
+
+
+def _bits(series: pd.Series) -> pa.Array | None:
+    kind = series.dtype
+    if isinstance(kind, pd.DatetimeTZDtype):
+        return pa.array(series.array.view("i8"))
+    if isinstance(kind, np.dtype) and kind.kind in "biufmM" and kind.itemsize <= 8:
+        return pa.array(series.values.view(f"u{kind.itemsize}"))
+    return None
+
+
 @lru_cache(maxsize=64)
 def _index_of(names: tuple[Any, ...]) -> pd.Index:
     return pd.Index(list(names), tupleize_cols=False)
@@ -38,7 +65,7 @@ def _index_of(names: tuple[Any, ...]) -> pd.Index:
 
 def as_given(values: Any) -> Any:
     """A frame would inspect bare objects, and might give them another type."""
-    return pd.Series(values, dtype=object) if values.dtype == object else values
+    return pd.Series(values, dtype=object) if str(values.dtype) == "object" else values
 
 
 def categorical(values: pd.Series, dtype: pd.CategoricalDtype) -> pd.Categorical:

@@ -35,16 +35,19 @@ where
         let share = shard.rows / ROUNDS;
         let mut rounds: [Vec<(u32, u32)>; ROUNDS] =
             std::array::from_fn(|_| Vec::with_capacity(share + share / 4));
+        // A feed often lists its tracks in the same order, so neighbours share their cache lines.
+        let shift = (shard.tracks / (8 * ROUNDS)).clamp(1, 64).ilog2();
         let mut tracks = 0;
         for (chunk, indices) in self.fixes.blocks(0..self.fixes.rows(), Selection::ROWS) {
             let picks = picker.pick(chunk, indices);
             for (index, &track) in picks.indices.iter().zip(picks.tracks) {
                 if wanted(track) {
-                    let pick = (chunk.rows.start as u32 + index, track / ROUNDS as u32);
-                    rounds[track as usize % ROUNDS].push(pick);
+                    let (group, within) = (track >> shift, track & ((1 << shift) - 1));
+                    let number = (group / ROUNDS as u32) << shift | within;
+                    rounds[group as usize % ROUNDS].push((chunk.rows.start as u32 + index, number));
                 }
             }
-            tracks = picks.track_count.div_ceil(ROUNDS);
+            tracks = picks.track_count.div_ceil(ROUNDS << shift) << shift;
             self.workers.progress.check()?;
         }
         drop(picker);

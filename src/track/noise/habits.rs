@@ -34,13 +34,19 @@ impl Step {
     /// Without what jitter and rounded times would add.
     #[inline(always)]
     pub fn speed(&self) -> f64 {
-        (self.metres - 0.5 * SLACK) / self.seconds.max(1.0)
+        (self.metres - 0.5 * SLACK) / self.whole_seconds()
     }
 
     /// Whether it is too far for a track whose best is `speed`.
     #[inline(always)]
     pub fn outruns(&self, speed: f64) -> bool {
-        self.metres > SLACK + HEADROOM * speed * self.seconds.max(1.0)
+        self.metres > SLACK + HEADROOM * speed * self.whole_seconds()
+    }
+
+    /// At least one. `f64::max` spends instructions on NaN.
+    #[inline(always)]
+    fn whole_seconds(&self) -> f64 {
+        if self.seconds > 1.0 { self.seconds } else { 1.0 }
     }
 
     pub fn velocity(&self) -> Point {

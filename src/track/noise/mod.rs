@@ -15,7 +15,7 @@ use std::borrow::Borrow;
 use serde::{Deserialize, Serialize};
 pub use sieve::{Held, Sieve};
 
-use super::{Column, Fix, Label, Operator, Reported, Table, Tabulate, Time, Units, each};
+use super::{Column, Fix, FixSlice, Label, Operator, Reported, Table, Tabulate, Time, Units, each};
 use crate::space::Point;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -86,6 +86,10 @@ impl Operator for Noise {
     #[inline(always)]
     fn push(&self, held: &mut Held, fix: Fix<Reported>, emit: &mut impl FnMut(Self::Output)) {
         self.sieve.push(held, &fix, &mut labelling(emit));
+    }
+
+    fn push_all(&self, held: &mut Held, fixes: FixSlice, emit: &mut impl FnMut(Self::Output)) {
+        self.sieve.push_all(held, fixes, &mut labelling(emit));
     }
 
     fn advance(&self, held: &mut Held, now: Time, emit: &mut impl FnMut(Self::Output)) {

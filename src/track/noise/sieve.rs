@@ -10,7 +10,7 @@ use super::habits::{Habits, SLACK, Step};
 use super::trial::{Ruling, Trial};
 use super::{NoiseOptions, Verdict};
 use crate::space::{Point, Ruler, Space};
-use crate::track::{Fix, Reported, Span, Time, Units, elapsed};
+use crate::track::{Fix, FixSlice, Reported, Span, Time, Units, elapsed};
 
 /// In seconds since the epoch: the end of GPS's first day, to which receivers' clocks reset.
 const GPS_BEGAN: f64 = 316_051_200.0;
@@ -99,7 +99,11 @@ impl Sieve {
     ) {
         let verdict = self.on_its_face(held, fix);
         let is_vague = fix.extra.accuracy > self.max_accuracy;
-        if verdict.is_none() && !is_vague && held.waiting.is_empty() && self.admits(held, fix) {
+        if verdict.is_none()
+            && !is_vague
+            && held.waiting.is_empty()
+            && self.admits(&mut held.habits, held.usual_seconds, fix)
+        {
             return emit(fix, Verdict::Good);
         }
         let patience =
@@ -116,6 +120,58 @@ impl Sieve {
         self.advance(held, fix.time.saturating_sub(1), emit);
     }
 
+    /// The same as pushing each.
+    #[inline(always)]
+    pub fn push_all(
+        &self,
+        held: &mut Held,
+        fixes: FixSlice,
+        emit: &mut impl FnMut(&Fix<Reported>, Verdict),
+    ) {
+        let mut index = 0;
+        while index < fixes.count {
+            if fixes.readings.is_none() && held.waiting.is_empty() && held.twins.is_empty() {
+                index = self.pass_the_plainly_good(held, fixes, index, emit);
+            }
+            if index < fixes.count {
+                self.push(held, &fixes.with_extra(index), emit);
+                index += 1;
+            }
+        }
+    }
+
+    /// With its state in registers, up to the first fix that needs more care.
+    #[inline(always)]
+    fn pass_the_plainly_good(
+        &self,
+        held: &mut Held,
+        fixes: FixSlice,
+        mut index: usize,
+        emit: &mut impl FnMut(&Fix<Reported>, Verdict),
+    ) -> usize {
+        let (Some(mut latest), Some(_)) = (held.latest, held.habits.last) else { return index };
+        let (mut habits, mut usual) = (held.habits, held.usual_seconds);
+        let fixes = FixSlice { readings: None, ..fixes };
+        while index < fixes.count {
+            let fix = fixes.with_extra(index);
+            let next_usual = usual_after(usual, self.seconds(latest.0, fix.time));
+            let is_odd =
+                (fix.time == latest.0) | (fix.time > self.dates.1) | self.is_null_island(fix.point);
+            if is_odd || !self.admits(&mut habits, next_usual, &fix) {
+                break;
+            }
+            emit(&fix, Verdict::Good);
+            (latest, usual, index) = ((fix.time, fix.point), next_usual, index + 1);
+        }
+        (held.latest, held.habits, held.usual_seconds) = (Some(latest), habits, usual);
+        index
+    }
+
+    #[inline(always)]
+    fn is_null_island(&self, point: Point) -> bool {
+        point.x.abs() + point.y.abs() < 1e-6 && self.space == Space::Sphere
+    }
+
     /// Gives every verdict that no fix after `now` could change.
     #[inline(never)]
     pub fn advance(
@@ -127,7 +183,9 @@ impl Sieve {
         while let Some(&Waiting { fix, verdict, is_vague, deadline }) = held.waiting.front() {
             let verdict = match verdict {
                 Some(verdict) => verdict,
-                None if !is_vague && self.admits(held, &fix) => Verdict::Good,
+                None if !is_vague && self.admits(&mut held.habits, held.usual_seconds, &fix) => {
+                    Verdict::Good
+                }
                 None => match self.try_first(held, deadline <= now) {
                     Some(verdict) => verdict,
                     None => return,
@@ -156,15 +214,11 @@ impl Sieve {
             }
             Some((before, _)) => {
                 held.twins.clear();
-                // One silence must not pass for the usual step.
-                let (seconds, usual) = (self.seconds(before, time), held.usual_seconds);
-                let capped = if seconds < 4.0 * usual { seconds } else { 4.0 * usual };
-                held.usual_seconds =
-                    if usual > 0.0 { 0.75 * usual + 0.25 * capped } else { seconds };
+                held.usual_seconds = usual_after(held.usual_seconds, self.seconds(before, time));
             }
             None => {}
         }
-        if point.x.abs() + point.y.abs() < 1e-6 && self.space == Space::Sphere {
+        if self.is_null_island(point) {
             return Some(Verdict::NullIsland);
         }
         if extra.source == 0.0 {
@@ -182,12 +236,11 @@ impl Sieve {
 
     /// Takes a fix as good if no later one could show otherwise.
     #[inline(always)]
-    fn admits(&self, held: &mut Held, fix: &Fix<Reported>) -> bool {
-        let habits = &mut held.habits;
+    fn admits(&self, habits: &mut Habits, usual_seconds: f64, fix: &Fix<Reported>) -> bool {
         let Some(last) = &habits.last else { return false };
         let step = self.step(&mut habits.ruler, last, fix);
         // After a silence any place is in reach, so only what follows can show a fix to be wrong.
-        let longest = 2.0 * held.usual_seconds;
+        let longest = 2.0 * usual_seconds;
         let seconds = if step.seconds < longest { step.seconds } else { longest };
         let is_suspect = (step.seconds == 0.0)
             | Step { seconds, ..step }.outruns(habits.best_speed)
@@ -246,6 +299,13 @@ impl Sieve {
     fn seconds(&self, from: Time, to: Time) -> f64 {
         elapsed(from, to) as f64 * self.seconds_per_tick
     }
+}
+
+/// One silence must not pass for the usual step.
+#[inline(always)]
+fn usual_after(usual: f64, seconds: f64) -> f64 {
+    let capped = if seconds < 4.0 * usual { seconds } else { 4.0 * usual };
+    if usual > 0.0 { 0.75 * usual + 0.25 * capped } else { seconds }
 }
 
 #[cold]

@@ -114,6 +114,7 @@ impl<'a> Trial<'a> {
         }
         match self.step_after(0)? {
             Some(on) => Ok(Ruling::Good { is_jump: out.speed() > TRAFFIC.max(3.0 * on.speed()) }),
+            None if self.habits.stands_still() && is_denied(&out, fix) => bad(Verdict::Speed, 1),
             None if self.habits.steps > 0 && is_leap(&out, self.habits.best_speed) => {
                 bad(Verdict::Spike, 1)
             }
@@ -281,6 +282,13 @@ impl<'a> Trial<'a> {
         }
         Ok(seen >= 2 && (is_code || 2 * steady > seen))
     }
+}
+
+/// Whether a fix that nothing follows has left a standstill, though its receiver says it stands.
+fn is_denied(step: &Step, fix: Witness) -> bool {
+    fix.extra.speed == 0.0
+        && step.metres > 2.0 * DRIFT_METRES
+        && step.seconds <= 2.0 * DRIFT_SECONDS
 }
 
 /// Whether a step is far beyond a track that goes at `speed`. Traffic can be fast for a moment, but

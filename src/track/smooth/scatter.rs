@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::window::refill;
 use crate::space::Point;
 
 /// Fixes that share one estimate.
@@ -46,8 +47,8 @@ impl Scatter {
     pub fn measure(&mut self, places: &[Point], seconds: &[f64], claims: &[f64]) {
         let count = places.len();
         for values in [&mut self.strays, &mut self.weights, &mut self.sums] {
-            values.clear();
             values.resize(count, 0.0);
+            (values[0], values[count - 1]) = (0.0, 0.0);
         }
         let Some(inner) = count.checked_sub(2).filter(|&inner| inner > 0) else { return };
         let (before, own, after) = (&places[..inner], &places[1..=inner], &places[2..inner + 2]);
@@ -114,20 +115,20 @@ impl Scatter {
                 + LEAST_VARIANCE
                 + if excess > 0.0 { excess } else { 0.0 }
         };
-        variances.clear();
         if count < 3 {
-            return variances.extend(usual.iter().map(|usual| usual + LEAST_VARIANCE));
+            return refill(variances, count, |at| usual[at] + LEAST_VARIANCE);
         }
+        variances.resize(count, 0.0);
         let at_end =
             |end: usize, step: usize| distrusted(usual[end], strays[end], seconds[step].powi(2));
-        variances.push(at_end(0, 0));
-        let inner = strays.windows(3).zip(seconds.windows(2)).zip(&usual[1..]);
-        variances.extend(inner.map(|((strays, seconds), &usual)| {
+        (variances[0], variances[count - 1]) = (at_end(0, 0), at_end(count - 1, count - 2));
+        let (seconds, variances) = (&seconds[..count], &mut variances[..count]);
+        for index in 1..count - 1 {
             // An outlier's neighbours seem half as far off, but theirs do not.
-            let stray = least(strays[1], 4.0 * least(strays[0], strays[2]));
-            distrusted(usual, stray, 0.5 * seconds[0] * seconds[1])
-        }));
-        variances.push(at_end(count - 1, count - 2));
+            let stray = least(strays[index], 4.0 * least(strays[index - 1], strays[index + 1]));
+            variances[index] =
+                distrusted(usual[index], stray, 0.5 * seconds[index - 1] * seconds[index]);
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::kalman::Passage;
+use super::window::refill;
 use crate::space::Point;
 
 const SHORTEST_SECONDS: f64 = 8.0;
@@ -33,14 +34,14 @@ impl Search<'_> {
     /// `briskness` is room for each step's squared length, over the most that is slow.
     #[inline(always)]
     pub fn mark(&self, briskness: &mut Vec<f64>, passages: &mut [Passage]) {
-        let steps = self.positions.windows(2).zip(self.seconds).zip(self.variances);
-        briskness.clear();
-        briskness.extend(steps.map(|((ends, &seconds), &variance)| {
+        let (positions, count) = (self.positions, self.positions.len());
+        let (seconds, variances) = (&self.seconds[..count], &self.variances[..count]);
+        refill(briskness, count - 1, |at| {
             // Noise alone makes a smoothed track creep, the less the longer the step.
-            let creep = 81.0 * variance + (0.15 * (seconds + 30.0)).powi(2);
-            (ends[1] - ends[0]).square() * (seconds + 30.0).powi(2)
-                / (creep * seconds * seconds + 1e-9)
-        }));
+            let creep = 81.0 * variances[at] + (0.15 * (seconds[at] + 30.0)).powi(2);
+            (positions[at + 1] - positions[at]).square() * (seconds[at] + 30.0).powi(2)
+                / (creep * seconds[at] * seconds[at] + 1e-9)
+        });
         self.search(0..briskness.len(), 0, briskness, passages);
     }
 

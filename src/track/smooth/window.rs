@@ -112,12 +112,22 @@ impl Window {
 
     #[inline(always)]
     fn lay_out(&mut self, samples: &[Sample], chart: &Chart, seconds_per_tick: f64) {
-        refill(&mut self.places, samples.iter().map(|sample| chart.place(sample.point)));
-        let seconds = samples.windows(2).map(|pair| {
-            let seconds = elapsed(pair[0].time, pair[1].time) as f64 * seconds_per_tick;
-            if seconds < LONGEST_SECONDS { seconds } else { LONGEST_SECONDS }
-        });
-        refill(&mut self.seconds, seconds);
+        refill(
+            &mut self.places,
+            samples.len(),
+            #[inline(always)]
+            |at| chart.place(samples[at].point),
+        );
+        refill(
+            &mut self.seconds,
+            samples.len() - 1,
+            #[inline(always)]
+            |at| {
+                let seconds =
+                    elapsed(samples[at].time, samples[at + 1].time) as f64 * seconds_per_tick;
+                if seconds < LONGEST_SECONDS { seconds } else { LONGEST_SECONDS }
+            },
+        );
         self.seconds.push(0.0);
     }
 
@@ -135,15 +145,15 @@ impl Window {
             |sample: &Sample| Some(sample.accuracy).filter(|&own| own > 0.0 && own < 1e6);
         let first = prelude.accuracy.or_else(|| samples.iter().find_map(reported));
         let mut last = first.unwrap_or(1.0);
-        let claims = samples.iter().map(|sample| match (reported(sample), noise) {
+        let claim = |at: usize| match (reported(&samples[at]), noise) {
             (Some(accuracy), Some(_)) => accuracy * accuracy / VARIANCES_IN_ACCURACY,
             (None, Some(noise)) => noise * noise,
             (accuracy, None) => {
                 last = accuracy.unwrap_or(last);
                 last * last
             }
-        });
-        refill(&mut self.usual, claims);
+        };
+        refill(&mut self.usual, samples.len(), claim);
         self.scatter.measure(&self.places, &self.seconds, &self.usual);
         if noise.is_none() {
             if first.is_some() && prelude.accuracy.is_none() {
@@ -161,12 +171,11 @@ impl Window {
 
     #[inline(always)]
     fn find_jumps(&mut self) {
-        let steps = self.places.windows(2).zip(&self.seconds);
-        refill(
-            &mut self.spare,
-            steps.map(|(ends, &seconds)| (ends[1] - ends[0]).square() / (seconds * seconds + 0.1)),
-        );
-        refill(&mut self.passages, std::iter::repeat_n(Passage::Moves, self.places.len()));
+        let (places, seconds) = (&self.places[..], &self.seconds[..self.places.len()]);
+        refill(&mut self.spare, places.len() - 1, |at| {
+            (places[at + 1] - places[at]).square() / (seconds[at] * seconds[at] + 0.1)
+        });
+        refill(&mut self.passages, places.len(), |_| Passage::Moves);
         let is_trusted = |index: usize| self.variances[index] < 2.0 * self.usual[index] + 1.0;
         for (before, squares) in self.spare.windows(3).enumerate() {
             if squares[1] > JUMP_SPEED * JUMP_SPEED
@@ -190,10 +199,8 @@ impl Window {
                 legs.map(|at| (places[(at + stride).min(places.len() - 1)] - places[at]).length());
             metres.sum::<f64>() / (seconds + 1.0)
         };
-        refill(
-            &mut self.paces,
-            self.places.chunks(BLOCK).zip(self.seconds.chunks(BLOCK)).map(pace),
-        );
+        self.paces.clear();
+        self.paces.extend(self.places.chunks(BLOCK).zip(self.seconds.chunks(BLOCK)).map(pace));
         self.agitation.resize(self.places.len(), 0.0);
         for (block, agitation) in self.agitation.chunks_mut(BLOCK).enumerate() {
             let ahead = self.paces.get(block + 1).unwrap_or(&self.paces[block]);
@@ -247,34 +254,52 @@ impl Window {
         {
             *velocity = chart.on_the_ground(*velocity, sample.point, &mut ruler);
         }
-        refill(spare, velocities.iter().map(|&velocity| bearing(velocity)));
+        let velocities = &velocities[..];
+        refill(
+            spare,
+            velocities.len(),
+            #[inline(always)]
+            |at| bearing(velocities[at]),
+        );
         let mut held = last_bearing.unwrap_or(f64::NAN);
-        let estimates = wanted.map(|index| {
-            let before = index.checked_sub(1).map_or(Passage::Moves, |before| passages[before]);
-            let stands = (before == Passage::Stands) | (passages[index] == Passage::Stands);
-            let speed = if stands { 0.0 } else { velocities[index].length() };
-            // A track that stands keeps facing the way it came.
-            held = if speed > 1e-6 { spare[index] } else { held };
-            let (raw, error) = (samples[index].point, variances[index].abs().sqrt());
-            // Only coordinates far off any map overflow.
-            match (positions[index].square() + speed + error).is_finite() {
-                true => Estimate {
-                    point: chart.point(positions[index], raw),
-                    speed,
-                    bearing: held,
-                    error,
-                    has_jumped: before == Passage::Jumps,
-                },
-                false => Estimate { point: raw, ..Estimate::default() },
-            }
-        });
-        refill(&mut self.estimates, estimates);
+        refill(
+            &mut self.estimates,
+            wanted.len(),
+            #[inline(always)]
+            |number| {
+                let index = wanted.start + number;
+                let before = index.checked_sub(1).map_or(Passage::Moves, |before| passages[before]);
+                let stands = (before == Passage::Stands) | (passages[index] == Passage::Stands);
+                let speed = if stands { 0.0 } else { velocities[index].length() };
+                // A track that stands keeps facing the way it came.
+                held = if speed > 1e-6 { spare[index] } else { held };
+                let (raw, error) = (samples[index].point, variances[index].abs().sqrt());
+                // Only coordinates far off any map overflow.
+                match (positions[index].square() + speed + error).is_finite() {
+                    true => Estimate {
+                        point: chart.point(positions[index], raw),
+                        speed,
+                        bearing: held,
+                        error,
+                        has_jumped: before == Passage::Jumps,
+                    },
+                    false => Estimate { point: raw, ..Estimate::default() },
+                }
+            },
+        );
         *last_bearing = Some(held);
     }
 }
 
+/// An iterator's own loop would not be compiled for this processor's vectors.
 #[inline(always)]
-fn refill<T>(values: &mut Vec<T>, new: impl Iterator<Item = T>) {
-    values.clear();
-    values.extend(new);
+pub fn refill<T: Copy + Default>(
+    values: &mut Vec<T>,
+    count: usize,
+    mut new: impl FnMut(usize) -> T,
+) {
+    values.resize(count, T::default());
+    for (index, value) in values[..count].iter_mut().enumerate() {
+        *value = new(index);
+    }
 }
