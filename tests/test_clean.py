@@ -170,9 +170,10 @@ def test_dicts_may_leave_out_what_they_do_not_know():
     assert len(kept) == 9
 
 
-def test_a_moored_ship_that_says_it_stands_does_not_end_far_off():
+def test_a_moored_ship_that_says_it_stands_neither_starts_nor_ends_far_off():
     df = track(*[(90 * n, n % 2) for n in range(9)], (810, 300))
-    assert len(tarry.clean(df.assign(sog=0.0), wkid="planar")) == 9
+    for fixes in df, df.assign(x=df.x.values[::-1]):
+        assert tarry.clean(fixes.assign(sog=0.0), wkid="planar").x.max() == 1
     assert len(tarry.clean(df.assign(sog=[0.0] * 9 + [7.0]), wkid="planar")) == 10
 
 

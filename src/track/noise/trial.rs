@@ -22,6 +22,10 @@ const DRIFT_METRES: f64 = 50.0;
 const DRIFT_SECONDS: f64 = 120.0;
 const WALKING: f64 = 2.5;
 
+/// A reported speed that is no movement in any unit, and the longest step that it speaks for.
+const STANDING: f64 = 0.3;
+const DENIED_SECONDS: f64 = 400.0;
+
 /// Numbers of steps, after which a track's habits count, and count for more than what follows.
 const STRANGER: u8 = 4;
 const WELL_KNOWN: u8 = 16;
@@ -114,7 +118,7 @@ impl<'a> Trial<'a> {
         }
         match self.step_after(0)? {
             Some(on) => Ok(Ruling::Good { is_jump: out.speed() > TRAFFIC.max(3.0 * on.speed()) }),
-            None if self.habits.stands_still() && is_denied(&out, fix) => bad(Verdict::Speed, 1),
+            None if self.habits.stands_still() && is_denied(&out, [last, fix]) => bad(Verdict::Speed, 1),
             None if self.habits.steps > 0 && is_leap(&out, self.habits.best_speed) => {
                 bad(Verdict::Spike, 1)
             }
@@ -125,6 +129,12 @@ impl<'a> Trial<'a> {
     /// A track's first fixes are wrong if it leaps away from them for good.
     fn rule_on_first(&self) -> Told<Ruling> {
         let (first, limit) = (&self.waiting[0].fix, self.sieve.max_speed);
+        if self.ahead(1)?.is_some_and(|next| is_denied(&self.step(first, next), [first, next])) {
+            let steps = [self.step_after(1)?, self.step_after(2)?];
+            if steps.iter().all(|step| step.is_some_and(|step| step.metres <= STILL_METRES)) {
+                return Ok(Ruling::Bad { verdict: Verdict::Speed, count: 1 });
+            }
+        }
         for count in 1..=LONGEST_COLD_START {
             let Some(leap) = self.step_after(count - 1)? else { break };
             let is_too_fast = count == 1 && leap.metres > limit * leap.seconds;
@@ -284,11 +294,12 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Whether a fix that nothing follows has left a standstill, though its receiver says it stands.
-fn is_denied(step: &Step, fix: Witness) -> bool {
-    fix.extra.speed == 0.0
+/// Whether a track has moved between two fixes at which its receiver says that it stands. That is
+/// believed only of a lone fix at one end of a standstill.
+fn is_denied(step: &Step, ends: [Witness; 2]) -> bool {
+    ends.iter().all(|fix| (0.0..=STANDING).contains(&fix.extra.speed))
         && step.metres > 2.0 * DRIFT_METRES
-        && step.seconds <= 2.0 * DRIFT_SECONDS
+        && step.seconds <= DENIED_SECONDS
 }
 
 /// Whether a step is far beyond a track that goes at `speed`. Traffic can be fast for a moment, but
