@@ -118,7 +118,9 @@ impl<'a> Trial<'a> {
         }
         match self.step_after(0)? {
             Some(on) => Ok(Ruling::Good { is_jump: out.speed() > TRAFFIC.max(3.0 * on.speed()) }),
-            None if self.habits.stands_still() && is_denied(&out, [last, fix]) => bad(Verdict::Speed, 1),
+            None if self.habits.stands_still() && is_denied(&out, [last, fix]) => {
+                bad(Verdict::Speed, 1)
+            }
             None if self.habits.steps > 0 && is_leap(&out, self.habits.best_speed) => {
                 bad(Verdict::Spike, 1)
             }
