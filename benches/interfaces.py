@@ -1,72 +1,110 @@
-"""`stay` and `label_stays` through each kind of frame, and with the costlier options."""
+"""Every operator through every interface, and on every shape of input. Cells are milliseconds."""
 
 import argparse
+import os
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 import tarry
-from fleet import fleet
-from harness import agree, describe_machine, header, race, row
-from pyproj import Transformer
+from harness import agree, describe_machine, header, row
+from jobs import buses, jobs, shapes, traffic, zones
+from pyarrow import parquet
+from pyspark.sql import SparkSession
+
+BATCH_ROWS = 20_000
+CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+NOT_APPLICABLE = "-"
 
 
-def milliseconds(seconds: dict[str, float]) -> list[str]:
-    return [
-        f"{taken * 1e3:.2f}" if taken < 0.01 else f"{taken * 1e3:.0f}" for taken in seconds.values()
-    ]
+def timed(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[str, Any]:
+    """The best of a few calls, or the only one if it is slow. With its result."""
+    taken: list[float] = []
+    while sum(taken) < 0.3 and len(taken) < 5:
+        start, result = clock(), call()
+        taken.append(clock() - start)
+    return f"{1e3 * min(taken):,.{int(min(taken) < 0.01)}f}", result
 
 
-def frames(sizes: list[int]) -> None:
-    header("rows", "ids", "operator", "pandas, ms", "Polars", "Arrow", "Arrow in chunks of 10,000")
-    for rows in sizes:
-        for ids in "serial", "text":
-            df = fleet(rows, min(rows // 100, 10_000), "feed", ids)
-            table = pa.table(df).combine_chunks()
-            kinds = [df, pl.from_pandas(df), table, pa.Table.from_batches(table.to_batches(10_000))]
-            for operator in tarry.stay, tarry.label_stays:
-                for kind in kinds:
-                    last = [pa.table(operator(frame)).columns[-1] for frame in (df, kind)]
-                    agree(type(kind).__name__, last[0].equals(last[1]), True)
-                seconds = race({str(n): partial(operator, kind) for n, kind in enumerate(kinds)})
-                row([f"{rows:,}", ids, operator.__name__, *milliseconds(seconds)])
+def in_stream(operator: Any, options: dict[str, Any], table: pa.Table) -> int:
+    live = tarry.Stream(operator, **options)
+    return sum(len(live.push(batch)) for batch in table.to_batches(BATCH_ROWS)) + len(live.flush())
 
 
-def variations(rows: int) -> None:
-    df = fleet(rows, min(rows // 100, 10_000), "feed")
-    x, y = Transformer.from_crs(4326, 3857, always_xy=True).transform(df.lon, df.lat)
-    with TemporaryDirectory() as folder:
-        calls = {
-            "defaults": partial(tarry.stay, df),
-            "details": partial(tarry.stay, df, details=True),
-            "median": partial(tarry.stay, df, center_type="median"),
-            "tolerance of a minute": partial(tarry.stay, df, tolerance="1min"),
-            "categorical ids": partial(tarry.stay, df.astype({"vehicle_id": "category"})),
-            "text times": partial(tarry.stay, df.astype({"timestamp": "str"})),
-            "Web Mercator": partial(tarry.stay, df.assign(lon=x, lat=y), wkid=3857),
+def command(name: str, options: dict[str, Any], folder: Path) -> int:
+    files = {"fences": "zones.gpkg", "roads": "city.roads"}
+    flags = [f"--{o.replace('_', '-')}={files.get(o, value)}" for o, value in options.items()]
+    arguments = [sys.executable, "-m", "tarry", name, "fixes.parquet", "-o", "out.parquet", *flags]
+    subprocess.run(arguments, cwd=folder, check=True)
+    return parquet.read_metadata(folder / "out.parquet").num_rows
+
+
+def by_interface(roads: tarry.Roads, rows: int, arguments: Any, spark: Any, folder: Path) -> None:
+    df = traffic(roads, rows)
+    table, areas = pa.table(df), zones(df)
+    frames = {"pandas": df, "Polars": pl.DataFrame(df), "Arrow": table}
+    parquet.write_table(table, folder / "fixes.parquet", row_group_size=250_000)
+    areas.to_file(folder / "zones.gpkg")
+    roads.save(folder / "city.roads")
+    header(f"{len(df):,} rows", *arguments.interfaces)
+    for name, (operator, options) in jobs(tarry.Fences(areas), roads).items():
+        run = partial(operator, **options)
+        calls = {kind: lambda f=frame, run=run: len(run(f)) for kind, frame in frames.items()} | {
+            "stream": None if name == "places" else partial(in_stream, operator, options, table),
+            "Spark": lambda run=run: run(spark.read.parquet(str(folder / "fixes.parquet"))).count(),
+            "command": partial(command, name, options, folder),
         }
-        for name in "fixes.csv", "fixes.parquet":
-            tarry.write(df, Path(folder, name))
-            command = [sys.executable, "-m", "tarry", "stay", name, "-o", f"stays-{name}"]
-            calls[f"command line, {name}"] = partial(
-                subprocess.run, command, cwd=folder, check=True
-            )
-        header(f"`stay` on {rows:,} rows", "ms")
-        for cells in zip(calls, milliseconds(race(calls)), strict=True):
-            row(cells)
+        if name in arguments.operators:
+            wanted = [calls[kind] for kind in arguments.interfaces]
+            cells = [timed(c, arguments.clock) if c else (NOT_APPLICABLE, None) for c in wanted]
+            agree(name, len({count for _, count in cells} - {None}), 1)
+            row([name, *(cell for cell, _ in cells)])
+
+
+def by_shape(roads: tarry.Roads, rows: int, arguments: Any) -> None:
+    df, real = traffic(roads, rows), buses(arguments.data, rows)
+    columns: dict[str, list[str]] = {}
+    for shape, frame, needed in [*shapes(df), ("real buses", real, {})]:
+        own = jobs(tarry.Fences(zones(real if frame is real else df)), roads)
+        columns[shape] = [
+            NOT_APPLICABLE
+            if frame is real and "roads" in options
+            else timed(partial(operator, frame, **options, **needed), arguments.clock)[0]
+            for operator, options in map(own.get, arguments.operators)
+        ]
+    header(f"{rows:,} rows", *columns)
+    for cells in zip(arguments.operators, *columns.values(), strict=True):
+        row(cells)
 
 
 def main() -> None:
+    interfaces = ["pandas", "Polars", "Arrow", "stream", "Spark", "command"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[10**3, 10**6, 10**7])
-    sizes = parser.parse_args().rows
-    describe_machine("pandas", "polars", "pyarrow")
-    frames(sizes)
-    variations(sizes[-1])
+    parser.add_argument("data", type=Path, help="has roads/baltimore.osm.pbf and tracks/")
+    parser.add_argument("--rows", type=int, nargs="*", default=[10**3, 10**6, 10**7])
+    parser.add_argument("--shape-rows", type=int, nargs="*", default=[10**6])
+    parser.add_argument("--interfaces", nargs="+", choices=interfaces, default=interfaces)
+    parser.add_argument("--operators", nargs="+", default=list(jobs(None, None)))
+    parser.add_argument("--clock", type=CLOCKS.get, default="wall", help="wall or cpu")
+    arguments, spark = parser.parse_args(), None
+    roads = tarry.Roads(arguments.data / "roads/baltimore.osm.pbf")
+    if arguments.rows and "Spark" in arguments.interfaces:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        settings = {"spark.driver.memory": "6g", "spark.ui.showConsoleProgress": "false"}
+        spark = SparkSession.Builder().master("local[*]").config(map=settings).getOrCreate()
+    describe_machine("pandas", "polars", "pyarrow", "pyspark")
+    with TemporaryDirectory() as folder:
+        for rows in arguments.rows:
+            by_interface(roads, rows, arguments, spark, Path(folder))
+    for rows in arguments.shape_rows:
+        by_shape(roads, rows, arguments)
 
 
 if __name__ == "__main__":

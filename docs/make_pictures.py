@@ -17,23 +17,23 @@ def save(figure: plt.Figure, name: str) -> None:
 
 
 def cleaning() -> None:
-    raw = tarry.simulate(1, "5min", every=1, spikes=0.01, size=600, planar=True, seed=5)
-    cleaned = tarry.clean(raw, wkid="planar")
-    stages = {"raw": raw, "clean": cleaned, "smooth": tarry.smooth(cleaned, wkid="planar")}
-    figure, panels = plt.subplots(1, 3, figsize=(12, 4))
+    raw = tarry.validate.suite(12, duration="6min").query("track_id == 10")
+    stages = {"raw": raw, "clean": tarry.clean(raw), "smooth": tarry.smooth(tarry.clean(raw))}
+    figure, panels = plt.subplots(1, 3, figsize=(12, 2.8))
     for axes, (name, df) in zip(panels, stages.items(), strict=True):
-        axes.plot(raw.true_x, raw.true_y, color="0.85", linewidth=7)
-        axes.set(xlim=(-90, 690), ylim=(-90, 690), aspect="equal")
-        axes.plot(df.x, df.y, **FIXES)
-        metres = tarry.motion(df, wkid="planar").MOTION_DISTANCE.sum()
-        axes.set_title(f"{name}: {metres:,.0f} m")
+        axes.plot(raw.true_lon, raw.true_lat, color="0.85", linewidth=7)
+        axes.margins(0.15)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), aspect="equal")
+        axes.plot(df.lon, df.lat, **FIXES)
+        axes.set_title(f"{name}: {tarry.motion(df).MOTION_DISTANCE.sum():,.0f} m")
+    figure.supxlabel(f"The true ride, in grey, is {raw.true_distance.max():,.0f} m", fontsize=10)
     save(figure, "cleaning.png")
 
 
 def roads(pbf: str) -> None:
     network = tarry.Roads(pbf)
     dense = tarry.simulate(1, "6min", roads=network, every=1, noise=15, seed=2)
-    figure, panels = plt.subplots(1, 2, figsize=(12, 5))
+    figure, panels = plt.subplots(1, 2, figsize=(12, 3.2))
     for axes, every in zip(panels, (1, 30), strict=True):
         found = tarry.routes(df := dense[::every], network).plot(ax=axes, linewidth=2.5, zorder=3)
         axes.plot(df.lon, df.lat, **FIXES | {"linewidth": 0, "markersize": 3 + every / 4})
