@@ -195,3 +195,29 @@ def test_every_type_of_column_and_index_is_kept():
         result = tarry.clean(given, wkid="planar", track_id_field=[])
         pd.testing.assert_frame_equal(result, given[given.x != 9000])
         assert result.attrs == df.attrs
+
+
+@pytest.mark.parametrize(("every", "held", "speed"), [(1, 2, 30), (1, 5, 30), (1, 10, 12), (10, 3, 15), (10, 6, 25)])
+def test_a_feed_that_repeats_positions_loses_no_fixes_or_miles(every, held, speed):
+    df = track(*[(n * every, n // held * held * every * speed) for n in range(120)])
+    assert len(tarry.clean(df, wkid="planar")) == len(df)
+    assert tarry.mileage(df, wkid="planar").MILEAGE_DISTANCE[0] == pytest.approx(df.x.max(), 0.05)
+
+
+def test_short_trips_and_errands_are_no_noise():
+    shuttle = track(*zip(range(0, 1100, 10), ([0] * 6 + [80, 160, 200, 160, 80]) * 10, strict=True))
+    errand = track(*[(900 * n, 8000 * (n == 6)) for n in range(12)])
+    for df in shuttle, errand:
+        assert len(tarry.clean(df, wkid="planar")) == len(df)
+
+
+def test_a_cell_towers_fixes_are_inaccurate_however_many():
+    df = track(*[(10 * n, 1200 if n < 10 or 50 <= n < 250 else n) for n in range(300)])
+    df["accuracy"] = np.where(df.x == 1200, 900 + df.t % 7 * 100, 8)
+    assert tarry.clean(df, wkid="planar").equals(df[df.x != 1200])
+
+
+def test_a_chain_keeps_nulls_when_it_drops_rows():
+    df = track(*[(10 * n, 9000 * (n == 3)) for n in range(8)])
+    live = tarry.Stream(tarry.clean, wkid="planar").then(tarry.smooth)
+    assert pd.concat([live.push(df), live.flush()]).SMOOTH_BEARING.isna().tolist() == [True] * 7

@@ -92,6 +92,7 @@ def test_bad_lines_are_refused(source, options, message):
 def test_lines_join_at_shared_vertices_and_loose_ends_but_not_where_they_cross():
     assert len(planar(R=R, bridge=[(500, -50), (500, 50)])) == 2
     assert len(planar(R=R, spur=[(500, 0.3), (500, 50)])) == 3
+    assert len(planar(R=R, up=[(500, 0), (500, 50)], down=[(500, 0), (500, -50)])) == 4
     assert len(planar(R=[(0, 0), (500, 0), (900, 0)], x=[(500, -50), (500, 0), (500, 50)])) == 4
 
 
@@ -100,8 +101,20 @@ def test_fields_as_files_have_them():
     for spelt in [True, -1, None], ["Yes", "reverse", " "], ["F", "T", "B"], ["FT", "TF", "N"]:
         found = tarry.Roads(frame.assign(ONEWAY=spelt), id_field="name").to_frame()
         assert found.oneway.to_dict() == {"x": 1, "y": -1, "z": 0}
-    classes = frame.assign(fclass=["footway", "primary", "Local Street"])
-    assert tarry.Roads(classes).to_frame().index.tolist() == ["b", "c"]
+    for classes, kept in [
+        (["footway", "primary", "track_grade2"], "bc"),
+        ([None, ["residential", "service"], "primary"], "bc"),
+        (["construction", "primary", "primary"], "bc"),
+        (["Arterial", "Local Street", None], "abc"),
+    ]:
+        assert "".join(tarry.Roads(frame.assign(fclass=classes)).to_frame().index) == kept
+
+
+def test_a_line_for_each_direction_is_one_road():
+    df, roads = track((0, 900), (20, 700), (40, 500)), planar(east=R, west=R[::-1])
+    snapped = tarry.snap(df, roads, wkid="planar")
+    assert set(snapped.SNAP_WAY_ID) == {"west"}
+    assert snapped.SNAP_CONFIDENCE.min() > 0.9
 
 
 def test_lines_that_name_no_system_follow_the_fixes():

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 import shapely
 import tarry
+from scipy.signal import lfilter
 from tracks import track
 
 ADDED = ["RAW_X", "RAW_Y", "SMOOTH_SPEED", "SMOOTH_BEARING", "SMOOTH_ERROR"]
@@ -169,3 +170,20 @@ def test_options_are_checked():
     for options in {"mode": "both"}, {"noise": -1}, {"mode": "filter", "lag": 5}:
         with pytest.raises(tarry.TarryError, match=next(iter(options))):
             tarry.smooth(track((0, 0)), **options)
+
+
+@pytest.mark.parametrize(("radius", "speed", "every"), [(40, 14, 5), (40, 14, 3), (20, 4, 5)])
+def test_laps_are_no_standstill(radius, speed, every):
+    t = np.arange(0, 600, every)
+    places = radius * np.exp(1j * t * speed / radius)
+    df = pd.DataFrame({"t": t, "x": places.real, "y": places.imag})
+    mileage = tarry.mileage(df, wkid="planar").MILEAGE_DISTANCE[0]
+    assert mileage == pytest.approx(np.abs(np.diff(places)).sum(), rel=0.05)
+
+
+def test_a_parked_receiver_that_filters_its_own_fixes_gains_little():
+    random, kept = np.random.default_rng(0), np.exp(-1 / 60)
+    drift = lfilter([3 * np.sqrt(1 - kept**2)], [1, -kept], random.normal(size=(2, 3600)))
+    x, y = drift + random.normal(0, 0.3, drift.shape)
+    df = pd.DataFrame({"t": range(3600), "x": x, "y": y})
+    assert tarry.mileage(df, wkid="planar").MILEAGE_DISTANCE[0] < 60

@@ -112,6 +112,25 @@ def test_hours_parked_beside_a_junction_add_nothing(every):
     noise = np.random.default_rng(every).normal(0, 12, (2, len(t))) * ((t > 60) & (t < 7200))
     df = pd.DataFrame({"t": t, "x": x + noise[0], "y": noise[1]})
     assert pieces(df, roads) == [("R", pytest.approx(x[-1] - 50, abs=10))]
+    mileage = tarry.mileage(df, roads, wkid="planar").MILEAGE_DISTANCE[0]
+    assert mileage == pytest.approx(x[-1] - 50, abs=10)
+
+
+def test_small_movements_on_and_beside_a_road_count():
+    to_and_fro = driven(*[(100, 0), (160, 0)] * 10, (100, 0), speed=1.4)
+    assert sum(metres for _, metres in pieces(to_and_fro, planar(R=R))) == pytest.approx(1200, 0.15)
+    places = 500 + 35j + 30 * np.exp(1j * np.arange(1200) / 10)
+    laps = pd.DataFrame({"t": range(1200), "x": places.real, "y": places.imag})
+    mileage = tarry.mileage(laps, planar(R=R), wkid="planar").MILEAGE_DISTANCE[0]
+    assert mileage == pytest.approx(3600, 0.1)
+
+
+def test_a_chain_keeps_what_smoothing_did_to_unmatched_fixes():
+    df = track(*[(10 * n, 100 * n, y) for n, y in enumerate([2, 2, 9000, 2, 2, 2, 200, 200])])
+    live = tarry.Stream(tarry.smooth, wkid="planar").then(tarry.snap, roads=planar(R=R))
+    expected = tarry.snap(tarry.smooth(df, wkid="planar"), planar(R=R), wkid="planar")
+    result = pd.concat([live.push(df), live.flush()], ignore_index=True)
+    pd.testing.assert_frame_equal(result, expected)
 
 
 def test_a_parked_track_has_no_mileage():

@@ -35,7 +35,7 @@ def keep(frame: Frame, result: Result) -> tuple[Frame, Result]:
     kept, result = result.columns[_KEPT], result.without([_KEPT])
     if not kept.false_count:
         return frame, result
-    return wrap(frame.filter(kept)), replace(result, columns=result.columns.filter(kept))
+    return wrap(frame.filter(kept)), result.with_rows(result.columns.filter(kept))
 
 
 def with_moves(frame: Frame, result: Result, position: tuple[Name, ...]) -> Any:

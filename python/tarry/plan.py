@@ -123,9 +123,7 @@ class Plan:
             index = result.kinds.index("fence")
             rows, columns = pc.list_parent_indices(lists := result.columns[index]), result.columns
             field = columns.field(index).with_type(lists.type.value_type)
-            result = replace(
-                result, columns=columns.take(rows).set_column(index, field, lists.flatten())
-            )
+            result = result.with_rows(columns.take(rows).set_column(index, field, lists.flatten()))
         frame = frame if rows is None else wrap(frame.subset(rows.to_numpy()))
         if moves.moves(result):
             return moves.with_moves(frame, result, self.fields.position)

@@ -14,7 +14,7 @@ use super::supervise::supervise;
 use crate::columns::Coordinates;
 use crate::error::Result;
 use crate::road::Network;
-use crate::road::map::{Access, KEYS, Lines, Map, Profile, join_loose_ends, read_osm};
+use crate::road::map::{Access, KEYS, Lines, Map, Profile, read_osm};
 use crate::space::{Point, Space};
 
 #[pyclass(frozen, module = "tarry._core")]
@@ -56,8 +56,8 @@ impl RoadNetwork {
             (from_json::<Coordinates>(coordinates)?.space(), from_json(profile)?);
         let batch = lines.into_inner();
         supervise(py, batch.num_rows(), None, |_| {
-            let (map, rows) = read_lines(&batch, Lines::new(space, profile))?;
-            Ok((Self::of(join_loose_ends(map, space), space), export(rows)))
+            let (map, rows) = read_lines(&batch, space, profile)?;
+            Ok((Self::of(map, space), export(rows)))
         })
     }
 
@@ -108,14 +108,15 @@ impl RoadNetwork {
     }
 }
 
-fn read_lines(batch: &RecordBatch, mut lines: Lines) -> Result<(Map, Vec<i64>)> {
+fn read_lines(batch: &RecordBatch, space: Space, profile: Profile) -> Result<(Map, Vec<i64>)> {
     let ends = batch.column(0).as_list::<i64>();
     let points = points(ends.values());
     let names = batch.schema_ref().fields().iter().map(|field| field.name());
     let tags = Vec::from_iter(
         names.zip(batch.columns()).skip(1).map(|(key, own)| (key, own.as_string::<i64>())),
     );
-    let mut rows = Vec::new();
+    let highways = tags.iter().filter(|(key, _)| *key == "highway").flat_map(|own| own.1).flatten();
+    let (mut lines, mut rows) = (Lines::new(space, profile, highways), Vec::new());
     for (row, ends) in ends.offsets().windows(2).enumerate() {
         let tag = |key: &str| {
             let (_, values) = tags.iter().find(|(own, _)| *own == key)?;
@@ -124,7 +125,7 @@ fn read_lines(batch: &RecordBatch, mut lines: Lines) -> Result<(Map, Vec<i64>)> 
         let is_road = lines.add(&points[ends[0] as usize / 2..ends[1] as usize / 2], tag)?;
         rows.extend(is_road.then_some(row as i64));
     }
-    Ok((lines.map, rows))
+    Ok((lines.into_map(), rows))
 }
 
 fn points(numbers: &dyn Array) -> &[Point] {

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use serde::{Deserialize, Serialize};
 
-use super::matching::{Event, Match, MatchOptions, Matcher, Matching, Rider};
+use super::matching::{DENSE_SECONDS, Event, Match, MatchOptions, Matcher, Matching, Rider};
 use crate::track::mileage::{Journey, Mileage, MileageOptions};
 use crate::track::{
     Equipment, Extra, Fix, NO_READINGS, Operator, Reported, Table, Tabulate, Time, Units, elapsed,
@@ -13,6 +13,10 @@ use crate::track::{
 
 /// From one road to another that does not join it, a step faster than this many m/s is a jump.
 const JUMP_SPEED: f64 = 100.0;
+
+/// A spell lasts so long, in which a standing track drifts by fewer than so many metres.
+const SPELL_SECONDS: f64 = 120.0;
+const SPELL_METRES: f64 = 90.0;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct RoadMileageOptions {
@@ -36,6 +40,23 @@ struct Odometer {
     last: Option<(Rider, Match)>,
     is_broken: bool,
     off_road: Option<Box<Journey>>,
+    spell: Spell,
+}
+
+/// A short while on the roads. Laps, aisles and turning to and fro are too small for a route to
+/// follow, and show as a smoothed track that is far longer.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Spell {
+    seconds: f64,
+    by_route: f64,
+    by_fixes: f64,
+}
+
+impl Spell {
+    fn missed(self) -> f64 {
+        let is_missed = self.by_fixes > 1.2 * self.by_route + SPELL_METRES;
+        if is_missed { self.by_fixes - self.by_route } else { 0.0 }
+    }
 }
 
 pub struct RoadMileage {
@@ -52,7 +73,10 @@ impl RoadMileage {
 
     fn counting(&self, odometer: &mut Odometer) -> impl FnMut(Event) {
         |event| match event {
-            Event::Drove { along, .. } => odometer.metres += along.end - along.start,
+            Event::Drove { along, .. } => {
+                odometer.metres += along.end - along.start;
+                odometer.spell.by_route += along.end - along.start;
+            }
             Event::Break => odometer.is_broken = true,
             Event::Fix(rider, _) if rider.point.is_none() => {}
             Event::Fix(rider, Some(matched)) => self.rejoin(odometer, rider, matched),
@@ -77,10 +101,21 @@ impl RoadMileage {
         if odometer.off_road.is_some() {
             self.stray(odometer, rider, matched.distance);
             self.add_off_road(odometer);
-        } else if let Some((last, its)) = odometer.last.filter(|_| odometer.is_broken) {
-            let metres = self.units.space.distance(its.point, matched.point);
+        } else if let Some((last, its)) = odometer.last {
+            let (space, spell) = (self.units.space, &mut odometer.spell);
             let seconds = elapsed(last.time, rider.time) as f64 * self.units.seconds_per_tick();
-            odometer.metres += if metres <= JUMP_SPEED * seconds { metres } else { 0.0 };
+            if odometer.is_broken {
+                let metres = space.distance(its.point, matched.point);
+                odometer.metres += if metres <= JUMP_SPEED * seconds { metres } else { 0.0 };
+            } else if let Some((from, to)) =
+                last.point.zip(rider.point).filter(|_| seconds <= DENSE_SECONDS)
+            {
+                spell.by_fixes += space.distance(from, to);
+            }
+            spell.seconds += seconds;
+            if spell.seconds >= SPELL_SECONDS {
+                odometer.metres += std::mem::take(spell).missed();
+            }
         }
         (odometer.last, odometer.is_broken) = (Some((rider, matched)), false);
     }
@@ -115,7 +150,7 @@ impl Operator for RoadMileage {
         if let Some(odometer) = &mut tour.odometer {
             self.matcher.finish(&mut tour.matching, &mut self.counting(odometer));
             self.add_off_road(odometer);
-            emit(odometer.metres);
+            emit(odometer.metres + odometer.spell.missed());
         }
     }
 

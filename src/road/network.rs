@@ -187,10 +187,7 @@ fn measure(map: &Map, space: Space) -> Vec<f64> {
 
 /// The lanes, each node's first, and the one onwards from each vertex.
 fn connect(map: &Map, space: Space, mileposts: &[f64]) -> (Vec<Lane>, Vec<u32>, Vec<u32>) {
-    let mut uses = vec![0u8; map.nodes.len()];
-    map.vertices
-        .iter()
-        .for_each(|&node| uses[node as usize] = uses[node as usize].saturating_add(1));
+    let uses = map.uses();
     let node = |vertex: usize| map.vertices[vertex] as usize;
     let edges = || {
         (0..map.ways.len()).flat_map(|way| {

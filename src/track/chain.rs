@@ -132,7 +132,7 @@ impl<L: Link> Tabulate for Links<L> {
             let values = records.iter().map(|labels| labels.borrow().get(number).unwrap_or(&blank));
             for (name, column) in link.tabulate(&values.collect::<Vec<_>>()) {
                 match table.iter_mut().find(|(earlier, _)| *earlier == name) {
-                    Some((_, earlier)) => *earlier = column,
+                    Some((_, earlier)) => earlier.replace_with(column),
                     None => table.push((name, column)),
                 }
             }

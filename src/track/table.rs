@@ -64,6 +64,18 @@ impl Side {
 }
 
 impl Column {
+    /// A fix that is not moved again stays where it was moved to.
+    pub fn replace_with(&mut self, mut later: Column) {
+        if let (Column::Axes(xs, ys), Column::Axes(new_xs, new_ys)) = (&*self, &mut later) {
+            for row in (0..xs.len()).filter(|&row| !xs[row].is_nan()) {
+                if new_xs[row].is_nan() {
+                    (new_xs[row], new_ys[row]) = (xs[row], ys[row]);
+                }
+            }
+        }
+        *self = later;
+    }
+
     pub fn only_where(self, present: &[bool]) -> Column {
         Column::Partly(Box::new(self), present.to_vec())
     }

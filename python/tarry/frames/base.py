@@ -34,6 +34,11 @@ class Result:
         kinds = [self.kinds[place] for place in kept]
         return replace(self, columns=self.columns.select(kept), kinds=kinds)
 
+    def with_rows(self, columns: pa.RecordBatch) -> "Result":
+        """Some of its rows. Copying them keeps no NaN under a null."""
+        kinds = ["other" if kind == "measure" else kind for kind in self.kinds]
+        return replace(self, columns=columns, kinds=kinds)
+
     def after(self, ids: Mapping[Name, Any], columns: Iterable[Any]) -> dict[Name, Any]:
         """`ids`, then `columns` under their names. An id that has such a name takes that place."""
         own = dict(zip(self.columns.schema.names, columns, strict=True))

@@ -28,6 +28,7 @@ class PandasFrame(Frame):
         super().__init__()
         self.df = df
         self._arrays: dict[Name, Any] = {}
+        self._points: dict[Name, Axes | None] = {}
         self.rows = len(df)
         columns = [None if name is pd.NA else name for name in df.columns.tolist()]
         self.levels: dict[Name, int] = {}
@@ -62,7 +63,17 @@ class PandasFrame(Frame):
         values, shapely = self._values(name), sys.modules.get("shapely")
         if shapely is None or str(values.dtype) not in ("geometry", "object"):
             return super().points(name)
-        shapes = np.asarray(values)
+        if name not in self._points:
+            self._points[name] = self._shapely_points(name, shapely)
+        return self._points[name]
+
+    def _shapely_points(self, name: Name, shapely: Any) -> Axes | None:
+        shapes = np.asarray(values := self._values(name))
+        if str(values.dtype) == "geometry" and not shapely.get_type_id(shapes).any():
+            # Several times quicker than what follows, unless some are empty.
+            points = shapely.get_coordinates(shapes)
+            if len(points) == len(shapes):
+                return pa.chunked_array([points[:, 0]]), pa.chunked_array([points[:, 1]])
         present = shapely.is_geometry(shapes)
         if not present.any() and str(values.dtype) == "object":
             return super().points(name)

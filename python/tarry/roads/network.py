@@ -62,6 +62,8 @@ class Roads:
         speed_field: str | None = None,
         wkid: int | str | None = None,
     ) -> None:
+        if source is None:
+            raise TarryError("the roads are None: give the path of an .osm.pbf file, or lines")
         self.profile = choice("profile", "car" if profile is None else profile, Profile)
         fields = {"id_field": id_field, "oneway_field": oneway_field, "speed_field": speed_field}
         path = Path(source) if isinstance(source, str | os.PathLike) else None

@@ -115,6 +115,8 @@ def tune(
         >>> tune(tarry.smooth, {"noise": [0.1, 10]}, trips).options
         {'noise': 10}
     """
+    for name in (n for n, v in space.items() if isinstance(v, str) or not hasattr(v, "__len__")):
+        raise TarryError(f"space[{name!r}] must be a list of the values to try")
     if not 0 < math.prod(map(len, space.values())) <= _MOST_TRIALS:
         raise TarryError(f"space must have from 1 to {_MOST_TRIALS:,} combinations of options")
     whole = _Trial(suite, measure, dict(options))

@@ -12,7 +12,7 @@ use super::history::encode;
 use super::outbox::Entry;
 use super::{Batch, Live, Pushed, Results, Rules, Snapshot, StreamOptions};
 use crate::columns::{
-    Chunk, InvalidRows, Layout, RowStore, id_columns, read_ids, to_output, track_hashes,
+    Chunk, InvalidRows, Layout, RowStore, id_columns, is_whole, read_ids, to_output, track_hashes,
 };
 use crate::error::{Error, Result};
 use crate::track::{Column, Equipment, Label, Operator, Tabulate, Time};
@@ -175,10 +175,13 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
         } else {
             let (ids, _) =
                 read_ids(self.ids.take(entries.iter().map(|entry| entry.id))?.columns())?;
-            let mut order: Vec<_> =
-                (0..entries.len()).map(|i| (ids.bytes(i), ids.key(i), i)).collect();
+            let mut order = Vec::from_iter((0..entries.len()).map(|index| (ids.key(index), index)));
             order.sort_unstable();
-            entries = order.into_iter().map(|(.., index)| entries[index]).collect();
+            let mut tracks = Vec::from_iter(order.chunk_by(|a, b| a.0 == b.0));
+            if !tracks.iter().all(|own| is_whole(own[0].0)) {
+                tracks.sort_by_key(|own| ids.bytes(own[0].1));
+            }
+            entries = tracks.into_iter().flatten().map(|&(_, index)| entries[index]).collect();
             self.ids.take(entries.iter().map(|entry| entry.id))?
         };
         let records: Vec<_> = entries.iter().map(|entry| S::record(&entry.output)).collect();

@@ -6,7 +6,7 @@ mod profile;
 
 use std::ops::Range;
 
-pub use lines::{Lines, join_loose_ends};
+pub use lines::Lines;
 pub use osm::read_osm;
 pub use profile::{KEYS, Profile};
 use serde::{Deserialize, Serialize};
@@ -69,6 +69,15 @@ impl Map {
     #[inline(always)]
     pub fn point(&self, vertex: usize) -> Point {
         self.nodes[self.vertices[vertex] as usize]
+    }
+
+    /// At how many vertices each node is, up to 255.
+    pub fn uses(&self) -> Vec<u8> {
+        let mut uses = vec![0u8; self.nodes.len()];
+        for &node in &self.vertices {
+            uses[node as usize] = uses[node as usize].saturating_add(1);
+        }
+        uses
     }
 
     /// False if these nodes make no line.

@@ -49,6 +49,7 @@ pub struct Tariff {
 
 impl Tariff {
     /// `unseen` is the seconds between the knots' fixes, and `speed` is along the straight line.
+    /// `variance` is that of a standing track's knots.
     pub fn new(network: &Network, metres: f64, unseen: f64, speed: f64, variance: f64) -> Self {
         // The usual detour, in metres.
         let detour = 15.0 + (0.06 * metres).max(0.7 * unseen.min(120.0));

@@ -94,6 +94,9 @@ impl Course {
     }
 
     fn follow(&mut self, network: &Network, route: &Route) {
+        if route.turns_round {
+            self.reach_turning_point(network);
+        }
         if let Some(&last) = self.legs.back().filter(|_| route.turns_round) {
             let from = network.length(last.lane) - last.to;
             let lane = network.lane(last.lane).twin;
@@ -104,6 +107,23 @@ impl Course {
             last.to = network.length(last.lane);
             let start = last.end();
             self.legs.push_back(Leg { lane, from: 0.0, to: 0.0, start });
+        }
+    }
+
+    /// A knot's centre falls short of where its fixes turn round.
+    fn reach_turning_point(&mut self, network: &Network) {
+        let (Some((Mark { knot, .. }, _)), Some(last)) = (&self.waiting, self.legs.back_mut())
+        else {
+            return;
+        };
+        let chart = Chart::around(knot.centre, network.space);
+        let at = |along: f64| chart.place(network.point_at(last.lane, along));
+        let (end, length) = (at(last.to), network.length(last.lane));
+        let onwards = at((last.to + 1.0).min(length)) - end;
+        let beyond =
+            knot.riders.iter().filter_map(|own| Some((chart.place(own.point?) - end).dot(onwards)));
+        if !knot.is_sparse {
+            last.to = (last.to + beyond.fold(0.0, f64::max)).min(length);
         }
     }
 

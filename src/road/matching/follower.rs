@@ -63,6 +63,8 @@ pub struct Trail {
     last: Option<Sighting>,
     last_good_time: Option<Time>,
     misfit: Misfit,
+    /// The mean square of how far smoothing has lately moved fixes.
+    jitter: f64,
     ruler: Ruler,
 }
 
@@ -114,6 +116,10 @@ impl Follower<'_> {
             if rider.point.is_some() { trail.last_good_time.replace(rider.time) } else { None };
         let is_sparse =
             before.is_some_and(|before| self.seconds(before, rider.time) > DENSE_SECONDS);
+        if let Some(point) = rider.point {
+            trail.jitter +=
+                0.1 * (trail.ruler.step(space, point, rider.raw).square() - trail.jitter);
+        }
         let radius = self.radius(trail, is_sparse);
         if let Some(knot) = &trail.open {
             let step = rider.point.map(|point| trail.ruler.step(space, knot.centre, point));
@@ -256,8 +262,8 @@ impl Follower<'_> {
             Some(_) => metres / (self.seconds(last.middle_time, knot.middle_time()) + 1.0),
             None => 0.0,
         };
-        let tariff =
-            Tariff::new(self.network, metres, unseen, speed, self.deviation(trail).powi(2));
+        let jitter = self.radius(trail, knot.is_sparse) / KNOT_DEVIATIONS;
+        let tariff = Tariff::new(self.network, metres, unseen, speed, jitter * jitter);
         let is_possible = metres < LONGEST_STEP && (speed < FASTEST || metres < 1000.0);
         Move { to, step, tariff, is_possible }
     }
@@ -293,7 +299,11 @@ impl Follower<'_> {
     }
 
     fn radius(&self, trail: &Trail, is_sparse: bool) -> f64 {
-        (KNOT_DEVIATIONS * self.deviation(trail)).max(KNOT_METRES[usize::from(is_sparse)])
+        let (least, usual) =
+            (KNOT_METRES[usize::from(is_sparse)], KNOT_DEVIATIONS * self.deviation(trail));
+        // A track may be far from its road and yet steady, which dense fixes show.
+        let is_smoothed = !is_sparse && self.seconds_per_tick.is_some();
+        usual.min(if is_smoothed { least + 3.0 * trail.jitter.sqrt() } else { usual }).max(least)
     }
 
     fn reach(&self, trail: &Trail) -> f64 {

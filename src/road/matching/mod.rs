@@ -36,7 +36,7 @@ use crate::track::smooth::{Estimate, Pending, Sample, SmoothOptions, Smoother};
 use crate::track::{Fix, Reported, Span, Ticks, Time, Units};
 
 /// Fixes that are at most this far apart are smoothed, with this lag.
-const DENSE_SECONDS: f64 = 6.0;
+pub const DENSE_SECONDS: f64 = 6.0;
 const SMOOTHING_LAG: Span = Span(30_000_000_000);
 
 #[derive(Clone, Debug, Deserialize)]

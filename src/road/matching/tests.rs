@@ -20,7 +20,7 @@ fn random_town(random: &mut Rng) -> Network {
             y: (at / SIDE) as f64 + 0.6 * random.f64(),
         } * 100.0
     }));
-    let mut lines = Lines::new(PLANE, Profile::Car);
+    let mut lines = Lines::new(PLANE, Profile::Car, ["primary"].into_iter());
     for (at, step) in (0..SIDE * SIDE).flat_map(|at| [(at, 1), (at, SIDE)]) {
         let highway = ["primary", "residential", "service", "track"][random.usize(..4)];
         let oneway = ["no", "no", "yes", "-1"][random.usize(..4)];
@@ -31,7 +31,7 @@ fn random_town(random: &mut Rng) -> Network {
             lines.add(&[corners[at], next], |key| Some(tag(key)?.1)).unwrap();
         }
     }
-    let mut map = lines.map;
+    let mut map = lines.into_map();
     for to in 1..map.ways.len() as u32 {
         let via = map.vertices[map.vertices_of(to as usize).start];
         map.restrictions.push(Restriction {

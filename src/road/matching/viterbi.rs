@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// A set of one column's states is the bits of a word.
 pub const MOST_STATES: usize = 64;
 
+/// A state with no child is taken to have lost by this much more than it was behind.
+const BEATEN: f64 = 3.0;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State<T> {
     /// Above the best of its column. It is infinite once a decision has ruled it out.
@@ -97,9 +100,10 @@ impl<T, Seen> Lattice<T, Seen> {
         let mut inherited = [f64::INFINITY; MOST_STATES];
         for (number, Column { states, .. }) in self.undecided.iter().enumerate().rev() {
             let start = regrets.len();
+            let beaten = if number + 1 < self.undecided.len() { BEATEN } else { 0.0 };
             let own = states.iter().zip(&mut inherited).map(|(state, inherited)| {
                 let regret = std::mem::replace(inherited, f64::INFINITY);
-                if regret.is_finite() { regret } else { state.score }
+                if regret.is_finite() { regret } else { state.score + beaten }
             });
             regrets.extend(own);
             for (state, &regret) in states.iter().zip(&regrets[start..]) {

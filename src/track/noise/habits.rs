@@ -91,6 +91,8 @@ pub struct Habits {
     pub last: Option<Fix<Reported>>,
     /// How many steps it has learnt from, as far as that matters.
     pub steps: u8,
+    /// How often its first fixes were found wrong.
+    pub false_starts: u8,
     /// Over the last step, if the fix that ended it had a trial.
     pub velocity: Option<Point>,
     pub best_speed: f64,

@@ -279,6 +279,7 @@ impl Sieve {
                 Some(Verdict::Good)
             }
             Ruling::Bad { verdict, count } => {
+                habits.false_starts += u8::from(habits.last.is_none());
                 if verdict == Verdict::Bearing {
                     habits.bearings.note(false);
                 }

@@ -14,6 +14,14 @@ const FURTHEST: usize = 32;
 const LONGEST_BURST: usize = 5;
 const LONGEST_COLD_START: usize = 4;
 
+/// A track that keeps leaping from its first fixes just moves like that.
+const MOST_FALSE_STARTS: u8 = 2;
+
+/// In a step of so many seconds, what stands still can run an errand, unless it is known to move
+/// and its best m/s is in this range.
+const ERRAND_SECONDS: f64 = 600.0;
+const GRAZING: std::ops::Range<f64> = 0.02..1.0;
+
 /// In m/s. With evidence on one side only, a step must be faster than road traffic too.
 const TRAFFIC: f64 = 40.0;
 
@@ -87,12 +95,24 @@ impl<'a> Trial<'a> {
         Ok(self.ahead(number)?.zip(self.ahead(number + 1)?).map(|(from, to)| self.step(from, to)))
     }
 
-    /// The speed that the track keeps up from a fix on. One more spike does not raise it.
+    /// The speed that the track keeps up from a fix on. One more spike does not raise it. A feed may
+    /// repeat a position until it has a new one, so steps go from one new position to the next.
     fn speed_after(&self, number: usize) -> Told<Option<f64>> {
-        let third =
-            if self.habits.steps < WELL_KNOWN { None } else { self.step_after(number + 2)? };
-        let steps = [self.step_after(number)?, self.step_after(number + 1)?, third];
-        Ok(steps.iter().flatten().map(|step| step.speed().max(0.0)).reduce(f64::min))
+        let Some(mut from) = self.ahead(number)? else { return Ok(None) };
+        let mut wanted = if self.habits.steps < WELL_KNOWN { 2 } else { 3 };
+        let (mut least, mut has_stopped) = (None, false);
+        for later in number + 1..FURTHEST {
+            let Some(to) = self.ahead(later)? else { break };
+            has_stopped = to.point == from.point;
+            if !has_stopped {
+                let speed = self.step(std::mem::replace(&mut from, to), to).speed().max(0.0);
+                (least, wanted) = (Some(speed.min(least.unwrap_or(speed))), wanted - 1);
+            }
+            if wanted == 0 {
+                break;
+            }
+        }
+        Ok(if has_stopped && wanted > 0 { Some(0.0) } else { least })
     }
 
     pub fn rule(&self) -> Told<Ruling> {
@@ -131,6 +151,9 @@ impl<'a> Trial<'a> {
     /// A track's first fixes are wrong if it leaps away from them for good.
     fn rule_on_first(&self) -> Told<Ruling> {
         let (first, limit) = (&self.waiting[0].fix, self.sieve.max_speed);
+        if self.habits.false_starts >= MOST_FALSE_STARTS {
+            return Ok(Ruling::Good { is_jump: false });
+        }
         if self.ahead(1)?.is_some_and(|next| is_denied(&self.step(first, next), [first, next])) {
             let steps = [self.step_after(1)?, self.step_after(2)?];
             if steps.iter().all(|step| step.is_some_and(|step| step.metres <= STILL_METRES)) {
@@ -138,7 +161,8 @@ impl<'a> Trial<'a> {
             }
         }
         for count in 1..=LONGEST_COLD_START {
-            let Some(leap) = self.step_after(count - 1)? else { break };
+            let Some((from, to)) = self.ahead(count - 1)?.zip(self.ahead(count)?) else { break };
+            let leap = self.step(if from.point == first.point { first } else { from }, to);
             let is_too_fast = count == 1 && leap.metres > limit * leap.seconds;
             if is_too_fast || is_leap(&leap, 0.0) {
                 let Some(speed) = self.speed_after(count)? else { break };
@@ -181,7 +205,7 @@ impl<'a> Trial<'a> {
         if self.step_after(1)?.is_some_and(|next| broken(Some(on.velocity()), &next).is_some()) {
             return Ok(Some(verdict));
         }
-        for number in 1..=LONGEST_BURST {
+        for number in 1..=3 * LONGEST_BURST {
             let back = self.ahead(number)?.map(|later| self.step(last, later));
             let is_nearer = |back: &Step| back.metres < out.metres;
             if back
@@ -206,6 +230,10 @@ impl<'a> Trial<'a> {
             let (metres, seconds) = (out.metres + back.metres, out.seconds + back.seconds);
             // Two street corners between sparse fixes make a detour too, but a slow and slight one.
             let is_swift = out.speed().max(back.speed()) > TRAFFIC;
+            let may_run_errands = self.habits.stands_still() && !GRAZING.contains(&self.habits.best_speed);
+            if !is_swift && out.seconds > ERRAND_SECONDS && may_run_errands {
+                break;
+            }
             let is_detour = out.metres.min(back.metres) > SLACK
                 && metres > if is_swift { 1.5 } else { 2.5 } * direct.metres + 2.0 * SLACK;
             let is_too_fast = |speed: f64| match (count, is_swift) {
@@ -232,7 +260,9 @@ impl<'a> Trial<'a> {
 
     /// How many fixes leave a standstill before the track is found standing there again.
     fn drift(&self, last: Witness, out: &Step) -> Told<Option<usize>> {
-        if !self.habits.stands_still() || out.metres <= SLACK {
+        let says_it_sets_off = last.extra.speed <= STANDING
+            && self.waiting[0].fix.extra.speed * out.seconds > 0.5 * out.metres;
+        if !self.habits.stands_still() || out.metres <= SLACK || says_it_sets_off {
             return Ok(None);
         }
         let mut farthest = out.metres;
@@ -245,7 +275,10 @@ impl<'a> Trial<'a> {
             if (away.offset + self.habits.from_stand).length() <= 1.5 * STILL_METRES {
                 let is_brisk = farthest > DRIFT_METRES && 2.0 * farthest > WALKING * away.seconds;
                 let stands = self.step_after(count)?.is_none_or(|on| on.metres <= SLACK);
-                return Ok((is_brisk && stands).then_some(count));
+                // A real trip gets away by degrees.
+                let is_sudden =
+                    count <= 3 || out.metres > (0.6 * farthest).min(1.5 * out.seconds.powi(2));
+                return Ok((is_brisk && is_sudden && stands).then_some(count));
             }
             farthest = farthest.max(away.metres);
         }
@@ -276,7 +309,7 @@ impl<'a> Trial<'a> {
     /// Whether a run of poor accuracies is one code for "unknown", or far worse than the fixes are.
     pub fn belies_accuracy(&self) -> Told<bool> {
         let claimed = self.waiting[0].fix.extra.accuracy;
-        let (mut is_code, mut steady, mut seen) = (true, 0, 0);
+        let (mut is_code, mut steady, mut moving, mut seen) = (true, 0, 0, 0);
         for number in 0..VAGUE_FIXES {
             let Some((from, to)) = self.step_after(number)?.zip(self.step_after(number + 1)?)
             else {
@@ -289,10 +322,13 @@ impl<'a> Trial<'a> {
             let share = from.seconds / (from.seconds + to.seconds);
             let astray = (from.offset - (from.offset + to.offset) * share).length();
             is_code &= accuracy == claimed;
-            steady += usize::from(astray < 0.1 * accuracy);
+            // A phone that knows only its cell tower repeats that tower's position.
+            let moves = from.metres > 0.0 && to.metres > 0.0;
+            steady += usize::from(moves && astray < 0.1 * accuracy);
+            moving += usize::from(moves);
             seen += 1;
         }
-        Ok(seen >= 2 && (is_code || 2 * steady > seen))
+        Ok(seen >= 2 && 2 * if is_code { moving } else { steady } > seen)
     }
 }
 

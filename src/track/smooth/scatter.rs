@@ -37,6 +37,8 @@ pub struct Evidence {
 pub struct Scatter {
     /// The squares of the distances from the line.
     strays: Vec<f64>,
+    /// The cross products of the steps before and after.
+    turns: Vec<f64>,
     weights: Vec<f64>,
     sums: Vec<f64>,
 }
@@ -46,7 +48,7 @@ impl Scatter {
     #[inline(always)]
     pub fn measure(&mut self, places: &[Point], seconds: &[f64], claims: &[f64]) {
         let count = places.len();
-        for values in [&mut self.strays, &mut self.weights, &mut self.sums] {
+        for values in [&mut self.strays, &mut self.turns, &mut self.weights, &mut self.sums] {
             values.resize(count, 0.0);
             (values[0], values[count - 1]) = (0.0, 0.0);
         }
@@ -54,7 +56,7 @@ impl Scatter {
         let (before, own, after) = (&places[..inner], &places[1..=inner], &places[2..inner + 2]);
         let (since, until, claims) = (&seconds[..inner], &seconds[1..=inner], &claims[1..=inner]);
         let (strays, weights) = (&mut self.strays[1..=inner], &mut self.weights[1..=inner]);
-        let sums = &mut self.sums[1..=inner];
+        let (sums, turns) = (&mut self.sums[1..=inner], &mut self.turns[1..=inner]);
         for index in 0..inner {
             let (chord, step) = (after[index] - before[index], own[index] - before[index]);
             let share = since[index] / (since[index] + until[index] + 1e-9);
@@ -63,10 +65,18 @@ impl Scatter {
             let turn = least((0.5 * since[index] * until[index]).powi(2), 0.1 * chord.square());
             let weight = (25.0 / (25.0 + turn)).powi(2);
             // Phones repeat a position while they stand, which is no sign of precision.
-            let weight = if step.square() > 0.0 { weight } else { 0.0 };
+            let weight =
+                if least(step.square(), (chord - step).square()) > 0.0 { weight } else { 0.0 };
             let spread = 4.0 * (1.0 - share * (1.0 - share)) * claims[index];
             let logarithm = log2(stray + 3.0 * LEAST_VARIANCE) - log2(spread);
             (strays[index], weights[index], sums[index]) = (stray, weight, weight * logarithm);
+            turns[index] = step.x * chord.y - step.y * chord.x;
+        }
+        // A turn like the one before it is a curve.
+        for index in 1..inner {
+            let (before, own) = (turns[index - 1], turns[index]);
+            let kept = f64::from(before * own <= 0.45 * (before * before + own * own));
+            (weights[index], sums[index]) = (weights[index] * kept, sums[index] * kept);
         }
         // An end that is off moves the line beside it by half as much.
         (self.strays[0], self.strays[count - 1]) = (4.0 * strays[0], 4.0 * strays[inner - 1]);

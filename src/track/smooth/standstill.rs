@@ -10,6 +10,13 @@ use crate::space::Point;
 
 const SHORTEST_SECONDS: f64 = 8.0;
 
+/// Seen at every so many fixes, a long stand keeps within so many metres for so many seconds, and
+/// drifts at fewer than so many m/s.
+const STRIDE: usize = 8;
+const DRIFT_METRES: f64 = 12.0;
+const LONG_SECONDS: f64 = 180.0;
+const DRIFT_SPEED: f64 = 0.45;
+
 /// A run that fails is searched again for steps half as fast, this many times in all.
 const ROUNDS: u32 = 4;
 
@@ -43,6 +50,31 @@ impl Search<'_> {
                 / (creep * seconds[at] * seconds[at] + 1e-9)
         });
         self.search(0..briskness.len(), 0, briskness, passages);
+        self.mark_long_stands(passages);
+    }
+
+    /// A receiver that filters its own fixes scatters little, and drifts as much as any other. Its
+    /// drift shows for what it is by getting nowhere for minutes.
+    fn mark_long_stands(&self, passages: &mut [Passage]) {
+        let (positions, mut start) = (self.positions, 0);
+        while start + STRIDE < positions.len() {
+            let (mut centre, mut end, mut path) = (positions[start], start, 0.0);
+            while let Some(&next) = positions.get(end + STRIDE)
+                && (next - centre).square() <= DRIFT_METRES * DRIFT_METRES
+            {
+                path += (next - positions[end]).length();
+                end += STRIDE;
+                centre = centre + (next - centre) / ((end - start) / STRIDE + 1) as f64;
+            }
+            let seconds: f64 = self.seconds[start..end].iter().sum();
+            let is_dense = seconds <= 2.0 * (end - start) as f64;
+            let is_aimless = (positions[end] - positions[start]).length() < 0.3 * path;
+            if seconds >= LONG_SECONDS && is_dense && is_aimless && path < DRIFT_SPEED * seconds {
+                let is_last = end + STRIDE >= positions.len();
+                passages[start..if is_last { positions.len() - 1 } else { end }].fill(Passage::Stands);
+            }
+            start = end.max(start + STRIDE);
+        }
     }
 
     fn search(&self, steps: Range<usize>, round: u32, briskness: &[f64], passages: &mut [Passage]) {
@@ -86,7 +118,8 @@ impl Search<'_> {
         let jitter = 1.7 * noise * (step / (step + 15.0)).sqrt();
         // Errors also wander, by metres in minutes. Only dense fixes hide that from the estimate of
         // noise, and only a few metres of it.
-        let wander = (6.0 * noise).min(24.0 - 2.0 * noise).max(0.0) * seconds
+        let wander = (6.0 * noise).min(24.0 - 2.0 * noise).max(0.0)
+            * seconds
             / (seconds * (1.0 + step / 20.0) + 200.0);
         let is_straight = || {
             let path: f64 = positions.windows(2).map(|ends| (ends[1] - ends[0]).length()).sum();

@@ -22,6 +22,12 @@ const PACE_FADING: f64 = 0.8;
 const JUMP_SPEED: f64 = 100.0;
 const JUMP_RATIO: f64 = 8.0;
 
+/// In m/s². Repeats before a harder start are stale, back to where the track would have had to go
+/// slower than so many m/s, and for so many seconds at most.
+const SETTING_OFF: f64 = 3.0;
+const STALE_SPEED: f64 = 3.0;
+const STALE_SECONDS: f64 = 120.0;
+
 /// Longer silences count as this long, which keeps every product finite.
 const LONGEST_SECONDS: f64 = 1e7;
 
@@ -78,6 +84,7 @@ impl Window {
         let chart = Chart::around(samples[samples.len() / 2].point, smoother.space);
         self.lay_out(samples, &chart, smoother.seconds_per_tick);
         self.weigh(samples, prelude, smoother.noise, passed);
+        self.distrust_stale_fixes();
         self.find_jumps();
         self.measure_paces(prelude.pace);
 
@@ -167,6 +174,29 @@ impl Window {
                 .map(|first| samples[..passed].iter().rev().find_map(reported).unwrap_or(first));
         }
         self.scatter.distrust(&self.usual, &self.seconds, noise.is_none(), &mut self.variances);
+    }
+
+    /// A feed may repeat a position until it has a new one. That shows in a step too long for
+    /// anything to make from a stand.
+    #[inline(always)]
+    fn distrust_stale_fixes(&mut self) {
+        let Self { places, seconds, variances, .. } = self;
+        for last in (1..places.len() - 1).filter(|&at| places[at] == places[at - 1]) {
+            let (metres, mut span) = ((places[last + 1] - places[last]).length(), seconds[last]);
+            if metres <= 10.0 + 0.5 * SETTING_OFF * span * span {
+                continue;
+            }
+            let mut first = last + 1;
+            while first > 1
+                && places[first - 1] == places[first - 2]
+                && span < (metres / STALE_SPEED).min(STALE_SECONDS)
+            {
+                (first, span) = (first - 1, span + seconds[first - 2]);
+            }
+            if metres < JUMP_SPEED * span {
+                variances[first..=last].iter_mut().for_each(|own| *own += 100.0 * metres * metres);
+            }
+        }
     }
 
     #[inline(always)]
