@@ -12,7 +12,10 @@ import pyarrow as pa
 import tarry
 from tarry.atomic import replacing
 from tarry.cli.flags import FENCE_OPTIONS, MAP_OPTIONS, READ_OPTIONS, Command
+from tarry.cli.piecewise import summary_in_pieces
 from tarry.errors import TarryError
+from tarry.files.formats import as_suffix
+from tarry.files.sources import find_sources
 from tarry.files.writing import written_suffix
 from tarry.inputs.names import plain
 from tarry.operators import OPERATORS, call_of
@@ -45,8 +48,16 @@ def run(command: Command) -> None:
         names = [Path(file).name if isinstance(file, str) else None for file in inputs]
         _draw(frames, output, kind, {**options, "names": names if len(names) > 1 else None})
         return
-    result = fixes = tarry.read(inputs, backend="arrow", **reading)
-    for place, (name, own) in enumerate(steps):
+    sources: Any = find_sources(
+        inputs, as_suffix(reading["format"]) if "format" in reading else None
+    )
+    summary = None
+    # A map draws the fixes too.
+    if steps and (kind not in _MAPS or len(steps) > 1):
+        first = call_of(OPERATORS[steps[0][0]], steps[0][1] | shared)
+        summary = summary_in_pieces(sources, first, reading)
+    result = fixes = tarry.read(sources, backend="arrow", **reading) if summary is None else summary
+    for place, (name, own) in list(enumerate(steps))[summary is not None :]:
         fixes = result
         result = OPERATORS[name](fixes, **own, **(_applicable(shared, fixes) if place else shared))
     if kind in _MAPS:

@@ -69,6 +69,9 @@ def find_sources(given: Sequence[Any], suffix: str | None) -> list[Source]:
     """In order, and each once. `suffix` overrides what their names say."""
     found: dict[object, list[Source]] = {}
     for item in given:
+        if isinstance(item, Source):
+            found[id(item)] = [item]
+            continue
         if hasattr(item, "read"):
             name = getattr(item, "name", None)
             found[id(item)] = _from_stream(item, name if isinstance(name, str) else "input", suffix)

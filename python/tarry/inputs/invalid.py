@@ -16,10 +16,13 @@ class InvalidRows:
     # In the order of _CAUSES.
     counts: Sequence[int]
     first_row: int
+    # Where the frame that has the first is only a piece of the input.
+    rows_before: int = 0
+    all_rows: int | None = None
 
     def check_degrees(self, frame: Frame, fields: Fields) -> None:
         *missing, off_the_map = self.counts
-        if off_the_map * 2 > frame.rows - sum(missing):
+        if off_the_map * 2 > (self.all_rows or frame.rows) - sum(missing):
             raise TarryError(
                 f"most positions in {' and '.join(map(repr, fields.position))} cannot be degrees: "
                 "set wkid to their EPSG code or to 'planar', or swap x_field and y_field"
@@ -28,12 +31,13 @@ class InvalidRows:
     def report(self, frame: Frame, fields: Fields, on_invalid: str) -> None:
         counts = zip(self.counts, _CAUSES, strict=True)
         causes = ", ".join(f"{count:,} with {cause}" for count, cause in counts if count)
-        summary = f"{sum(self.counts):,} of {frame.rows:,} rows are invalid: {causes}"
+        rows, first = self.all_rows or frame.rows, self.rows_before + self.first_row
+        summary = f"{sum(self.counts):,} of {rows:,} rows are invalid: {causes}"
         if on_invalid == "warn":
             warn(InvalidRowsWarning(f"{summary}. They take no part"))
         elif on_invalid == "raise":
             x, y = (axis[self.first_row].as_py() for axis in axes(frame, fields.position))
             raise TarryError(
-                f"{summary}. The first is row {self.first_row}, counting from 0, at x={x}, y={y}: "
+                f"{summary}. The first is row {first}, counting from 0, at x={x}, y={y}: "
                 "correct them, or set on_invalid='warn' to go on without them"
             )
