@@ -77,3 +77,12 @@ def test_impossible_options(option, values):
 def test_a_misspelt_option():
     with pytest.raises(ValueError, match="did you mean dist_threshold"):
         tarry.stay(two_buses(), distance_threshold=5)
+    with pytest.raises(ValueError, match=r"did you mean dist_threshold\?"):
+        tarry.stay(two_buses(), distance=5)
+    with pytest.raises(ValueError, match=r"its own are dist_threshold, .*details$"):
+        tarry.stay(two_buses(), by="route")
+
+
+def test_an_option_of_the_fences_given_to_the_operator():
+    with pytest.raises(ValueError, match=r"give tarry.Fences\(source, radius=...\)"):
+        tarry.geofence(two_buses(), "POINT (10 50)", radius=50)

@@ -160,3 +160,12 @@ def test_maps_and_conversions(buses, tmp_path, monkeypatch):
     assert drawn[1].layers == {"b.gpx: tracks": 2, "b.gpx: fixes": 6, "stays.geojson": 2}
     assert main(["trips", buses, "-o", "c.png"]) == 0
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_output_never_replaces_an_input(buses, tmp_path, capfd):
+    (fences := tmp_path / "zones.csv").write_text('wkt\n"POLYGON ((0 0, 20 0, 0 60, 0 0))"\n')
+    before = [file.read_bytes() for file in tmp_path.iterdir()]
+    assert main(["stay", str(tmp_path / "b*.csv"), "-o", buses]) == 2
+    assert main(["geofence", buses, "--fences", str(fences), "-o", str(fences)]) == 2
+    assert capfd.readouterr().err.count("would be lost") == 2
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == before

@@ -23,7 +23,7 @@ def check(tmp_path, monkeypatch):
     passes, tables = [], piecewise._Run._tables
     monkeypatch.setattr(piecewise._Run, "_tables", lambda *a: passes.append(1) or tables(*a))
 
-    def check(rows, name="stay", **options):
+    def check(rows, name="stay", timezone=None, **options):
         path, output = tmp_path / "in.parquet", tmp_path / "out.arrow"
         if isinstance(rows, pd.DataFrame):
             rows.to_parquet(path, row_group_size=700)
@@ -34,9 +34,12 @@ def check(tmp_path, monkeypatch):
             for option, values in options.items()
             for value in (values if isinstance(values, list) else [values])
         ]
+        flags += ["--timezone", timezone] if timezone else []
         passes.clear()
         assert main([name, str(path), "-o", str(output), *flags]) == 0
-        expected = getattr(tarry, name)(tarry.read(path, backend="arrow"), **options)
+        expected = getattr(tarry, name)(
+            tarry.read(path, backend="arrow", timezone=timezone), **options
+        )
         found = tarry.read(output, backend="arrow")
         assert len(expected) > 3
         assert (found.schema, found.to_pylist()) == (expected.schema, expected.to_pylist())
@@ -100,6 +103,8 @@ def test_other_times_and_positions(check, order):
     times = pd.to_datetime(df.t, unit="s", utc=True)
     assert check(df.assign(t=times.dt.tz_convert("Asia/Tokyo")))
     assert check(df.assign(t=times.dt.strftime("%Y-%m-%dT%H:%M:%S+02:00")))
+    for own in times, times.dt.tz_localize(None), times.dt.strftime("%Y-%m-%d %H:%M:%S"):
+        assert check(df.assign(t=own), timezone="Asia/Tokyo")
     assert check(df.drop(columns="t").set_index(times))
     assert check(df[df.track_id == 1][["t", "x", "y"]].reset_index(drop=True))
     points = geopandas.points_from_xy(df.x, df.y, crs=4326)

@@ -65,6 +65,20 @@ def test_one_track_is_asked_for_or_beyond_doubt():
     assert len(tarry.stay(tarry.label_stays(bus.drop(columns="vehicle_id")))) == 1
 
 
+def test_measurements_tell_no_tracks_apart():
+    phone = two_buses()[::2].drop(columns="vehicle_id")
+    assert len(tarry.stay(phone.assign(altitude_m=3, satellites=7, battery_level=80))) == 1
+    for name in "battery_id", "battery_serial", "num":
+        with pytest.raises(tarry.TarryError, match="set track_id_field"):
+            tarry.stay(phone.assign(**{name: [1, 2, 1]}))
+
+
+def test_a_result_is_placed_by_its_own_point():
+    hangouts = tarry.hangout_summary(two_buses(), cell_size=2000)
+    centre = shapely.Point(hangouts.HANGOUT_X[0], hangouts.HANGOUT_Y[0])
+    assert tarry.in_fence(hangouts, tarry.Fences(centre, radius=1)).FENCE_WITHIN.tolist() == [1, 0]
+
+
 def test_points_in_every_encoding():
     df = two_buses()
     points = shapely.points(df.pop("lon"), df.pop("lat"))

@@ -123,7 +123,9 @@ def test_a_header_alone_has_no_stays(read, text):
         (CLEAN[:-15], "cut.csv", "has 4 columns, but 2 in the row '3,2014"),
         (gzip.compress(CLEAN.encode())[:-12], "cut.csv.gz", "Check that the file is whole"),
         (b"PAR1\0\0", "cut.parquet", "Check that the file is whole"),
-        ("", "empty.csv", "no header row"),
+        ("", "empty.csv", "is empty"),
+        ("", "empty.gpx", "is empty"),
+        ("1,2\n3,4\n", "bare.csv", "no header row"),
         (CLEAN.partition("\n")[2], "bare.csv", "no header row"),
         (CLEAN.encode("utf-16"), "wide.csv", "set encoding"),
         (with_times("17/06/2014 00:13", "####"), "narrow.csv", "'####' among its times"),
@@ -332,3 +334,32 @@ def test_a_long_read_shows_progress(read, monkeypatch, capsys):
     monkeypatch.setattr("tarry.progress.QUIET_SECONDS", 0)
     read(CLEAN + CLEAN.partition("\n")[2] * 50_000)
     assert "read:" in capsys.readouterr().err
+
+
+def test_a_timezone_shows_offsets_in_it_and_places_bare_times_in_it(read):
+    zoned = read(with_times("2014-06-17T05:00Z", "2014-06-17T07:00-05"), timezone="America/Chicago")
+    bare = read(with_times("17.06.2014 00:00", "17.06.2014 07:00"), timezone="America/Chicago")
+    for df in zoned, bare:
+        assert list(map(str, df.timestamp)) == [f"2014-06-17 0{h}:00:00-05:00" for h in (0, 7)]
+
+
+@pytest.mark.parametrize(
+    ("times", "zone", "message"),
+    [
+        (("2014-11-02 01:30", "2014-11-02 03:00"), "America/Chicago", "the clocks changed"),
+        (("2014-11-02 01:30", "2014-11-02 03:00"), "Austin", "timezone must be a name"),
+        (("2014-11-02 01:30", "2014-11-02 03:00"), 5, "timezone must be a name"),
+        (("0", "60"), "UTC", "no column holds dates"),
+    ],
+)
+def test_timezones_that_are_refused(read, times, zone, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        read(with_times(*times), timezone=zone)
+
+
+def test_ten_millionths_of_a_degree(read):
+    text = '{"locations": [{"latitudeE7": 374263937, "longitudeE7": -1220936525}]}'
+    assert read(text, "Records.json").to_dict("list") == {
+        "latitude": [37.4263937],
+        "longitude": [-122.0936525],
+    }

@@ -29,7 +29,7 @@ def in_fence(df: FrameT, fences: Any, **shared: Unpack[SharedOptions]) -> FrameT
         >>> in_fence(points, "POLYGON ((0 0, 2 0, 2 2, 0 0))")["FENCE_WITHIN"].tolist()
         [True, True, False]
     """
-    options = {"fences": as_fences(fences), "joins": False, "ignores": ["time", "track"]}
+    options = {"fences": _checked(fences, shared), "joins": False, "ignores": ["time", "track"]}
     return run("in_fence", df, options, shared)
 
 
@@ -50,7 +50,7 @@ def fence_join(df: FrameT, fences: Any, **shared: Unpack[SharedOptions]) -> Fram
         >>> fence_join(pd.DataFrame({"lon": [2, 9], "lat": 1}), fences)["FENCE_ID"].tolist()
         ['west', 'east']
     """
-    options = {"fences": as_fences(fences), "joins": True, "ignores": ["time", "track"]}
+    options = {"fences": _checked(fences, shared), "joins": True, "ignores": ["time", "track"]}
     return run("fence_join", df, options, shared)
 
 
@@ -92,7 +92,7 @@ def geofence(
         >>> events["FENCE_EVENT"].tolist()
         ['enter', 'dwell', 'exit']
     """
-    options = _rule(fences, margin, confirm, max_gap)
+    options = _rule(fences, margin, confirm, max_gap, shared)
     options |= _dwelling(options["fences"], min_dwell)
     return run("geofence", df, options | {"crossings": flag("crossings", crossings)}, shared)
 
@@ -126,7 +126,7 @@ def fence_visits(
         >>> visits["VISIT_DURATION"].tolist()
         [70]
     """
-    return run("fence_visits", df, _rule(fences, margin, confirm, max_gap), shared)
+    return run("fence_visits", df, _rule(fences, margin, confirm, max_gap, shared), shared)
 
 
 def as_fences(source: Any) -> "Fences":
@@ -135,14 +135,20 @@ def as_fences(source: Any) -> "Fences":
     return source if isinstance(source, Fences) else Fences(source)
 
 
+def _checked(source: Any, shared: SharedOptions) -> "Fences":
+    for option in shared.keys() & {"radius", "id_field"}:
+        raise TarryError(f"{option} belongs to the fences: give tarry.Fences(source, {option}=...)")
+    return as_fences(source)
+
+
 def _rule(
-    fences: Any, margin: float, confirm: Duration, max_gap: Duration | None
+    fences: Any, margin: float, confirm: Duration, max_gap: Duration | None, shared: SharedOptions
 ) -> dict[str, Any]:
     return {
         "margin": metres("margin", margin),
         "confirm": span("confirm", confirm),
         "max_gap": optional_span("max_gap", max_gap),
-        "fences": as_fences(fences),
+        "fences": _checked(fences, shared),
     }
 
 

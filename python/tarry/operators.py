@@ -42,8 +42,11 @@ def operator(function: OperatorT) -> OperatorT:
 def run(name: str, df: FrameT, options: Mapping[str, Any], shared: SharedOptions) -> FrameT:
     for unknown in shared.keys() - SharedOptions.__annotations__.keys():
         known = [*inspect.signature(OPERATORS[name]).parameters, *StreamOptions.__annotations__][1:]
-        guesses = " or ".join(get_close_matches(unknown, known, n=1) or known)
-        raise TarryError(f"{name} has no option {unknown!r}: did you mean {guesses}?")
+        guess = get_close_matches(unknown, known, n=1)
+        guess = guess or [option for option in known if option[:4] == unknown[:4]]
+        own = [option for option in known if option not in SharedOptions.__annotations__]
+        advice = f"did you mean {guess[0]}?" if guess else f"its own are {', '.join(own) or 'none'}"
+        raise TarryError(f"{name} has no option {unknown!r}: {advice}")
     call = Call.checked(name, options, shared)
     if df is _NO_FRAME:
         return cast(FrameT, call)

@@ -27,6 +27,7 @@ _FILE_COMMANDS = {
 # Options of `read` that are no operator's.
 READ_OPTIONS = (
     "dayfirst",
+    "timezone",
     "format",
     "columns",
     "separator",
@@ -45,7 +46,7 @@ FENCE_OPTIONS = {
 MAP_OPTIONS = ("color", "tiles", "title", "max_rows")
 _WHOLE_CHAIN = {*READ_OPTIONS, *MAP_OPTIONS, *INPUT_DEFAULTS, "output", "to", "escape"}
 _METAVARS: dict[Any, str] = {float: "NUMBER", Duration: "SPAN", Duration | None: "SPAN"}
-_FILE_PARAMETERS = ("fences", "queries", "roads")
+FILE_PARAMETERS = ("fences", "queries", "roads")
 
 _EXAMPLES = """\
 examples:
@@ -98,7 +99,7 @@ def flagged_options() -> set[str]:
     """Those whose names are no ordinary words, so that a message can mean nothing else by them."""
     options = {name for f in OPERATORS.values() for name in inspect.signature(f).parameters}
     options |= {*READ_OPTIONS, *FENCE_OPTIONS, *MAP_OPTIONS}
-    return {name for name in options if "_" in name} | {"wkid", "dayfirst"}
+    return {name for name in options if "_" in name} | {"wkid", "dayfirst", "timezone"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -216,7 +217,7 @@ def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> N
     hint, default, name = parameter.annotation, parameter.default, parameter.name
     kinds = (hint,) if get_origin(hint) is Literal else get_args(hint) or (hint,)
     settings: dict[str, Any] = {"metavar": _METAVARS.get(hint, name.rpartition("_")[2].upper())}
-    if name in _FILE_PARAMETERS:
+    if name in FILE_PARAMETERS:
         settings["metavar"] = "FILE"
     elif name == "columns":
         settings["metavar"] = "A,B,..."

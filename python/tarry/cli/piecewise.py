@@ -5,7 +5,9 @@ as many at a time as memory allows, and run as a frame.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ import tarry
 from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
+from tarry.files.dates import in_zone
 from tarry.files.pieces import Pieces
 from tarry.files.sources import Source
 from tarry.frames.arrow import ArrowFrame, to_batch
@@ -59,19 +62,19 @@ def _is_as_stored(sample: pa.Table, pieces: Pieces, plan: Plan) -> bool:
             return False
         if len(stored := {own.field(field.name).type for own in pieces.schemas}) > 1:
             return False
-        is_parsed = field.name == plan.fields.time and is_text(first.field(field.name).type)
-        if stored != {field.type} and not (is_parsed and _is_iso(pieces, field.name)):
+        if stored != {field.type} and (
+            field.name != plan.fields.time or _first_times(pieces, field.name) is None
+        ):
             return False
     return all(declared_geometries(own) == declared_geometries(first) for own in pieces.schemas)
 
 
-def _is_iso(pieces: Pieces, name: str) -> bool:
-    """Other spellings of a date take all of its column to settle."""
-    try:
-        parse_times(next(pieces.tables([name]))[name])
-    except TarryError:
-        return False
-    return True
+def _first_times(pieces: Pieces, name: Any) -> pa.ChunkedArray | None:
+    """None unless they are timestamps or ISO 8601. Other dates take a whole column to settle."""
+    times = next(pieces.tables([name]))[name]
+    with suppress(TarryError):
+        times = parse_times(times) if is_text(times.type) else times
+    return times if pa.types.is_timestamp(times.type) else None
 
 
 class _Run:
@@ -128,12 +131,21 @@ class _Run:
         with progress(label, self.pieces.rows) as report:
             for table in self.pieces.tables(schema.names):
                 columns = [
-                    column if column.type == field.type else parse_times(column).cast(field.type)
+                    column if column.type == field.type else self._as_read(column, field.type)
                     for column, field in zip(table.select(schema.names), schema, strict=True)
                 ]
                 yield pa.Table.from_arrays(columns, schema=schema)
                 if report:
                     report(done := done + len(table))
+
+    def _as_read(self, times: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+        times = parse_times(times, self._has_offsets) if is_text(times.type) else times
+        return in_zone(times, kind.tz) if kind.tz else times
+
+    @cached_property
+    def _has_offsets(self) -> bool:
+        times = _first_times(self.pieces, self.plan.fields.time)
+        return times is not None and times.type.tz is not None
 
     def _without(self, table: pa.Table, lots: Any) -> pa.Table:
         return ArrowFrame(table).filter(pa.array(~lots[self._lots(table)]))

@@ -1,6 +1,7 @@
 """Carries out a parsed command: read, one operator after another, write or draw."""
 
 import inspect
+import os
 import sys
 from collections.abc import Iterable
 from io import BytesIO
@@ -11,10 +12,10 @@ import pyarrow as pa
 
 import tarry
 from tarry.atomic import replacing
-from tarry.cli.flags import FENCE_OPTIONS, MAP_OPTIONS, READ_OPTIONS, Command
+from tarry.cli.flags import FENCE_OPTIONS, FILE_PARAMETERS, MAP_OPTIONS, READ_OPTIONS, Command
 from tarry.cli.piecewise import summary_in_pieces
 from tarry.errors import TarryError
-from tarry.files.formats import as_suffix
+from tarry.files.formats import as_suffix, is_road_file
 from tarry.files.sources import find_sources
 from tarry.files.writing import written_suffix
 from tarry.inputs.names import plain
@@ -43,16 +44,21 @@ def run(command: Command) -> None:
     if any("roads" in own for _, own in steps):
         reading.setdefault("vertices", True)
 
+    suffix = as_suffix(reading["format"]) if "format" in reading else None
     if is_explore and not steps:
-        frames = [tarry.read(file, backend="arrow", **reading) for file in inputs]
+        drawn = [
+            file if is_road_file(file) else tarry.read(file, backend="arrow", **reading)
+            for file in inputs
+        ]
         names = [Path(file).name if isinstance(file, str) else None for file in inputs]
-        _draw(frames, output, kind, {**options, "names": names if len(names) > 1 else None})
+        _draw(drawn, output, kind, {**options, "names": names if len(names) > 1 else None})
         return
-    sources: Any = find_sources(
-        inputs, as_suffix(reading["format"]) if "format" in reading else None
-    )
+    sources: Any = find_sources(inputs, suffix)
+    gear = [own[option] for _, own in command.steps for option in FILE_PARAMETERS if option in own]
+    if output is not None:
+        _spare(output, [*(source.path for source in sources), *gear])
     summary = None
-    # A map draws the fixes too.
+    # A map draws the last operator's input too.
     if steps and (kind not in _MAPS or len(steps) > 1):
         first = call_of(OPERATORS[steps[0][0]], steps[0][1] | shared)
         summary = summary_in_pieces(sources, first, reading)
@@ -92,6 +98,11 @@ def _inputs(given: list[str]) -> list[Any]:
     if not given and (sys.stdin is None or sys.stdin.isatty()):
         raise TarryError("there is no input: name a file, or pipe one in")
     return [sys.stdin.buffer if file == "-" else file for file in given or ["-"]]
+
+
+def _spare(output: Path, inputs: Iterable[Any]) -> None:
+    if output.is_file() and os.path.realpath(output) in map(os.path.realpath, inputs):
+        raise TarryError(f"{output} is an input too, and would be lost: write to another file")
 
 
 def _with_gear(name: str, given: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:

@@ -45,6 +45,40 @@ def parse_time_columns(table: pa.Table, time_field: str | None, dayfirst: bool |
     return table
 
 
+def with_timezone(table: pa.Table, zone: str) -> pa.Table:
+    names = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+    if not names and len(table):
+        raise TarryError("timezone is set, but no column holds dates with times: leave it out")
+    for name in names:
+        notes, index = (
+            without_pandas_type(table.schema, name).metadata,
+            table.column_names.index(name),
+        )
+        table = table.set_column(index, name, in_zone(table[name], zone))
+        table = table.replace_schema_metadata(notes)
+    return table
+
+
+def in_zone(times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
+    """Those that have no zone are its clock's."""
+    if times.type.tz:
+        return times.cast(pa.timestamp(times.type.unit, zone))
+    try:
+        return pc.assume_timezone(times, zone)
+    except pa.ArrowInvalid as error:
+        raise TarryError(
+            f"the clocks changed at one of these times ({' '.join(str(error).split())[:120]}): "
+            "give the times their offsets, or leave out timezone"
+        ) from error
+
+
+def checked_zone(zone: object) -> str:
+    with suppress(pa.ArrowException, TypeError):
+        if zone and pc.hour(pa.scalar(0, pa.timestamp("s", zone))).is_valid:
+            return str(zone)
+    raise TarryError(f"timezone must be a name such as 'Europe/Paris' or 'UTC', not {zone!r}")
+
+
 def _with_date(table: pa.Table, texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """A time of day joins the date in its own column."""
     dates = [name for name in table.column_names if plain(name) == "date"]

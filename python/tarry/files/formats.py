@@ -1,5 +1,6 @@
 """What a file's name, or failing that its first bytes, say about its format."""
 
+import os
 import re
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -52,6 +53,10 @@ def compression_of(path: Path) -> str | None:
 def suffix_of(path: Path) -> str:
     """The suffix that names the format, in lower case."""
     return (path.with_suffix("") if compression_of(path) else path).suffix.lower()
+
+
+def is_road_file(file: object) -> bool:
+    return isinstance(file, str | os.PathLike) and str(file).lower().endswith(".osm.pbf")
 
 
 def as_suffix(format: object) -> str:

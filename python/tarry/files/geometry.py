@@ -4,18 +4,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarry.errors import TarryError, require
 from tarry.files.tracks import TRACK_NUMBER
 from tarry.frames import from_table, wrap
 from tarry.frames.geoarrow import as_geoarrow, declared_geometries, with_extension_metadata
 from tarry.inputs.fields import Fields, check_types, find_position
-from tarry.inputs.names import mentioning, named, plain
+from tarry.inputs.names import is_wkt, mentioning, named, result_position
 from tarry.inputs.systems import axes, system_of, to_floats
-from tarry.inputs.values import is_text, sample
-
-# Each result's own point, as the start of the names of its _X and _Y.
-_RESULT_POINTS = ("STAY_CENTER", "HANGOUT", "FENCE", "ENCOUNTER", "CLUSTER")
+from tarry.inputs.values import is_number, is_text, sample
 
 
 def with_geometry(table: pa.Table, shapes: Any, crs: Any, name: str = "geometry") -> pa.Table:
@@ -39,7 +37,7 @@ def shapes_of(table: pa.Table, name: str) -> Any:
 
 def with_parsed_wkt(table: pa.Table) -> pa.Table:
     """Text that is the only position becomes geometry. Text that is no WKT stays as it is."""
-    names = [n for n in table.column_names if named("geometry", [n]) or plain(n) == "wkt"]
+    names = list(filter(is_wkt, table.column_names))
     if len(names) != 1 or named("x", table.column_names) or not is_text(table[names[0]].type):
         return table
     if not any("(" in text for text in sample(table[names[0]], 100).to_pylist()):
@@ -66,9 +64,15 @@ def with_vertices(table: pa.Table) -> pa.Table:
     return table
 
 
-def result_position(names: Any) -> tuple[str, str] | None:
-    pairs = ((f"{start}_X", f"{start}_Y") for start in _RESULT_POINTS)
-    return next((pair for pair in pairs if all(name in names for name in pair)), None)
+def with_degrees(table: pa.Table) -> pa.Table:
+    """Google's location history counts in ten-millionths of a degree."""
+    for axis in "longitude", "latitude":
+        name = f"{axis}E7"
+        names = table.column_names
+        if name in names and axis not in names and is_number(table[name].type):
+            degrees = pc.divide(table[name].cast(pa.float64(), safe=False), 1e7)
+            table = table.set_column(names.index(name), axis, degrees)
+    return table
 
 
 def located(table: pa.Table, wkid: Any) -> pa.Table:

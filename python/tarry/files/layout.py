@@ -12,7 +12,7 @@ import pyarrow as pa
 from tarry.errors import TarryError
 from tarry.files.cells import MISSING, NUMBER, unescape
 from tarry.files.sources import Source
-from tarry.inputs.names import mentioning
+from tarry.inputs.names import is_wkt, mentioning
 
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
@@ -116,7 +116,9 @@ def _headed(head: str, separator: str) -> Layout | None:
             continue
         is_full = is_usual and sum(map(bool, cells)) * 2 > len(cells)
         score = (min(roles, len(cells)) if is_full or roles > 2 else 0, is_full, len(cells))
-        if len(cells) > 1 and (best is None or score > best.score):
+        # One cell is a title, unless it heads a column of shapes.
+        is_row = len(cells) > 1 or (index == 0 and is_wkt(cells[0]))
+        if is_row and (best is None or score > best.score):
             below = [cells for _, cells in rows[index + 1 :]]
             if len(below) > 1 and _is_units(cells, below[0]):
                 lines, below = rows[index + 1][0], below[1:]

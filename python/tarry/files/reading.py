@@ -10,11 +10,11 @@ from tarry.errors import TarryError
 from tarry.files.cells import type_columns
 from tarry.files.columnar import partition_values, read_arrow, read_parquet
 from tarry.files.combining import combine
-from tarry.files.dates import parse_time_columns
+from tarry.files.dates import checked_zone, parse_time_columns, with_timezone
 from tarry.files.delimited import read_delimited
 from tarry.files.formats import FORMATS, Format, as_suffix
 from tarry.files.geolife import read_plt
-from tarry.files.geometry import with_parsed_wkt, with_vertices
+from tarry.files.geometry import with_degrees, with_parsed_wkt, with_vertices
 from tarry.files.json_rows import read_json
 from tarry.files.markup import read_xml
 from tarry.files.settings import Settings
@@ -47,6 +47,7 @@ def read(
     path: File | Sequence[File],
     *,
     dayfirst: bool | None = None,
+    timezone: str | None = None,
     backend: Backend = "pandas",
     format: str | None = None,
     columns: Sequence[str] | None = None,
@@ -68,6 +69,8 @@ def read(
     Args:
         path: A file, a folder, a pattern such as "days/*.csv", an open file, or a list of those.
         dayfirst: Whether 03/04/2021 is in April. It is needed only where the dates do not show.
+        timezone: The zone to give the times in, such as "America/Chicago". Times that are written
+            with no offset are taken to be in it. The default is UTC for those with one.
         backend: The kind of frame to return.
         format: The suffix that the files should have had, such as "csv" or "pb".
         columns: The names of the columns of text that has no header, or in place of its own.
@@ -91,6 +94,7 @@ def read(
     """
     choice("backend", backend, Backend)
     dayfirst = None if dayfirst is None else flag("dayfirst", dayfirst)
+    timezone = None if timezone is None else checked_zone(timezone)
     ids = [track_id_field] if isinstance(track_id_field, str) else list(track_id_field or [])
     names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
     settings = Settings(names, separator, encoding, flag("escape", escape), layer, ids, time_field)
@@ -111,12 +115,16 @@ def read(
         # Types are settled last, so that every file's values have a say.
         table = type_columns(combine(tables, sources), untyped, ids)
         table = parse_time_columns(table, time_field, dayfirst)
-        return _convert(with_parsed_wkt(table), backend)
+        table = with_timezone(table, timezone) if timezone else table
+        return _convert(with_parsed_wkt(with_degrees(table)), backend)
 
 
 def _read_one(source: Source, settings: Settings) -> tuple[pa.Table, set[str]]:
     """The table, and which of its columns may be numbers that are still text."""
     kind = FORMATS[source.suffix]
+    # JSON Lines with no rows are no bytes.
+    if kind != "json" and not source.read(1):
+        raise TarryError(f"{source} is empty: fetch it again, or leave it out")
     table = _READERS[kind](source, settings)
     names = table.column_names
     texts = set(names if kind == "text" else [])

@@ -11,16 +11,10 @@ import pyarrow.compute as pc
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.frames.geoarrow import declared_geometries
-from tarry.inputs.names import Role, is_added, mentioning, plain, words
+from tarry.inputs.names import Role, is_added, is_measure, mentioning, plain
 
 # A reader numbers the tracks of its file in this column, which `with_track_ids` then replaces.
 TRACK_NUMBER = "\0track"
-
-# What a receiver reports beside its position.
-_MEASURES = frozenset(
-    "date alt altitude ele elevation height speed velocity bearing heading course accuracy "  # noqa: SIM905
-    "hdop vdop pdop sat sats satellites battery temperature cadence hr provider".split()
-)
 
 
 def file_names(sources: Sequence[Source]) -> list[str]:
@@ -57,7 +51,7 @@ def is_one_track(table: pa.Table, settings: Settings) -> bool:
         or settings.is_time(name)
         or is_added(name)
         or any(mentioning(role, [name]) for role in roles)
-        or not _MEASURES.isdisjoint(words(name))
+        or is_measure(name)
         or _names_nothing(name, column)
         for name, column in zip(names, table.columns, strict=True)
     )

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
-from tarry.inputs.names import Role, is_added, mentioning, named, plain
+from tarry.inputs.names import Role, is_added, is_measure, mentioning, named, plain, result_position
 from tarry.inputs.readings import wanted_readings
 from tarry.inputs.reported import is_reported
 from tarry.inputs.values import distinct_share, is_number, is_text, sample, value_type
@@ -96,6 +96,10 @@ def find_position(frame: Frame, x: Any, y: Any) -> tuple[Name, ...]:
         # With nothing else to go by, shapes that are not all points are refused as such later.
         if points or (shapes and not mentioning("x", frame.names)):
             return (_only(frame, "x_field", points or shapes),)
+        # A result can have a second pair, such as a hangout's last fix.
+        own = result_position(frame.names)
+        if own and all(map(is_added, mentioning("x", frame.names))):
+            return own
     if x is not None:
         x = given_field(frame, "x_field", x)
         if y is None and frame.points(x) is not None:
@@ -166,7 +170,7 @@ def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
         return (_only(frame, "track_id_field", bare),)
     # A second form of the position or the time tells no tracks apart.
     spare = {*frame.geometries(), *named("x", others), *named("y", others), *frame.time_indexes}
-    if all(name in spare or is_reported(name) for name in others):
+    if all(name in spare or is_reported(name) or is_measure(name) for name in others):
         return ()
     reason = "no column is named like a track id"
     if bare:

@@ -1,7 +1,7 @@
 """The names under which real files keep ids, times and positions."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -25,6 +25,19 @@ _OTHER_QUANTITIES = frozenset(
     "speed velocity vel acceleration accel acc gyro mag error accuracy delta diff "  # noqa: SIM905
     "travel elapsed duration dwell wait zone".split()
 )
+
+# What a receiver notes beside its position, and the words that go with those.
+_MEASURES = frozenset(
+    "date alt altitude ele elevation height speed velocity bearing heading course accuracy "  # noqa: SIM905
+    "hdop vdop pdop sat sats satellites battery temperature cadence hr provider".split()
+)
+_QUALIFIERS = frozenset(
+    "gps horizontal vertical level count num m metres meters ft feet deg degrees s kmh mph knots "  # noqa: SIM905
+    "percent c".split()
+)
+
+# Each result's own point, as the start of the names of its _X and _Y.
+_RESULT_POINTS = ("STAY_CENTER", "HANGOUT", "FENCE", "ENCOUNTER", "CLUSTER")
 
 # What operators add. These say nothing about how many tracks a frame has.
 _ADDED = re.compile(r"(STAY|HANGOUT|MOTION|PLACE|FENCE|NOISE|RAW|SMOOTH|SNAP)_[A-Z_]+|N")
@@ -59,6 +72,21 @@ def is_id(name: Hashable) -> bool:
 
 def is_added(name: Hashable) -> bool:
     return _ADDED.fullmatch(str(name)) is not None
+
+
+def is_wkt(name: Hashable) -> bool:
+    return plain(name) == "wkt" or bool(named("geometry", [name]))
+
+
+def is_measure(name: Hashable) -> bool:
+    """Whether its name shows that a column tells no tracks apart."""
+    own = set(words(name)) - _QUALIFIERS
+    return bool(own) and own <= _MEASURES
+
+
+def result_position(names: Collection[Hashable]) -> tuple[str, str] | None:
+    pairs = ((f"{start}_X", f"{start}_Y") for start in _RESULT_POINTS)
+    return next((pair for pair in pairs if all(name in names for name in pair)), None)
 
 
 def _phrases(parts: tuple[str, ...]) -> set[str]:

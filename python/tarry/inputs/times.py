@@ -42,8 +42,8 @@ def judge_times(
     return TimeFormat(pa.timestamp("us", "UTC" if is_text(kind) and _has_offsets(column) else None))
 
 
-def parse_times(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    zoned = _has_offsets(texts)
+def parse_times(texts: pa.ChunkedArray, zoned: bool | None = None) -> pa.ChunkedArray:
+    zoned = _has_offsets(texts) if zoned is None else zoned
     pieces = [pa.array(piece) for piece in _core.parse_times(texts, zoned)]
     return pa.chunked_array(pieces, pa.timestamp("us", "UTC" if zoned else None))
 

@@ -1,6 +1,6 @@
 """A colour for each row, and the key to them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,9 +15,13 @@ from tarry.maps.details import as_text
 
 BLUE, ORANGE, GREEN, RED, PURPLE = "#2563c9", "#f28100", "#15965a", "#dc2f3c", "#8347c9"
 TEAL, PINK, INK, SLATE, GREY = "#0d9aa8", "#d9479b", "#1f2937", "#7393b8", "#9aa3ad"
+# For a crowd of fixes under a result, which pile up to their full colour.
+MIST = "#aabfd6"
 _DISTINCT = (BLUE, ORANGE, GREEN, RED, PURPLE, TEAL, PINK, "#8a5a2b", "#8f9a14", "#334155")
 # Evenly lighter from end to end, so it reads in grey and to the colour-blind.
 _RAMP = ("#f6c445", "#f79a3a", "#ee6f4b", "#d84a63", "#b2337a", "#832a86", "#4f2380", "#231a5e")
+# For what is often drawn beside stays, which are orange.
+COOL = ("#7ccba2", "#4fb8a5", "#2aa1a8", "#1b88ac", "#216cab", "#2b4f9e", "#2b347f", "#1d1a55")
 
 
 @dataclass
@@ -73,7 +77,7 @@ def either(flags: Any, yes: tuple[str, str], no: tuple[str, str]) -> Colors:
     return Colors([no[1], yes[1]], np.asarray(flags, np.uint8), None, dict([yes, no]))
 
 
-def scale(title: str, values: Any) -> Colors:
+def scale(title: str, values: Any, ramp: Sequence[str] = _RAMP) -> Colors:
     is_time = pa.types.is_temporal(values.type)
     ticks = pa.int32() if is_time and values.type.bit_width == 32 else pa.int64()
     numbers = to_floats(values.cast(ticks) if is_time else values)
@@ -86,7 +90,7 @@ def scale(title: str, values: Any) -> Colors:
     ends = order[[cut, -1 - cut]]
     low, high = numbers[ends]
     shares = (numbers - low) / (high - low) if high > low else np.sign(numbers - low) / 2 + 0.5
-    steps = (shares * len(_RAMP)).clip(0, len(_RAMP) - 1)
-    codes = np.nan_to_num(steps, nan=len(_RAMP)).astype(np.uint8)
+    steps = (shares * len(ramp)).clip(0, len(ramp) - 1)
+    codes = np.nan_to_num(steps, nan=len(ramp)).astype(np.uint8)
     least, most = as_text(values.take(ends), digits=3).to_pylist()
-    return Colors([*_RAMP, GREY], codes, title, ends=(least, most))
+    return Colors([*ramp, GREY], codes, title, ends=(least, most))

@@ -16,6 +16,8 @@ from tarry.maps.rows import Rows
 from tarry.maps.thinning import along_tracks, note_missing, thinned
 from tarry.maps.tracks import track_layer, track_numbers
 
+_CROWD = 10_000
+
 
 def fix_layers(source: Rows, fields: Fields, *, is_muted: bool, is_sole: bool) -> Iterator[Layer]:
     """They are muted where something else is the point of the map.
@@ -38,7 +40,8 @@ def fix_layers(source: Rows, fields: Fields, *, is_muted: bool, is_sole: bool) -
     place, spans = (x[rows], y[rows]), (times[rows], times[rows])
     is_moved = source.has("RAW_X", "RAW_Y")
     own = source.chosen_colors(rows) or _label_colors(source, rows)
-    base = colors.single(colors.BLUE if is_moved or not (is_muted or own) else colors.SLATE)
+    quiet = colors.MIST if len(rows) > _CROWD else colors.SLATE
+    base = colors.single(colors.BLUE if is_moved or not (is_muted or own) else quiet)
     if fields.ids and is_sole and not (is_muted or is_moved or own):
         base = _track_colors(source, fields, tracks)
 

@@ -45,7 +45,9 @@ class Marks:
     size: Any = 1.5
     opacity: float = 0.9
     marker: Marker = "circle"
+    # In white, or in its own colour.
     outlined: bool = False
+    rimmed: bool = False
     dashed: bool = False
 
 

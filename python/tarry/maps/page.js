@@ -35,6 +35,8 @@ async function unpack(base64) {
 
 const scene = await unpack(byId("document").textContent);
 document.body.classList.toggle("planar", scene.isPlanar);
+// The first view must fit the room that the slider leaves.
+byId("time").hidden = !scene.period;
 await Bokeh.embed.embed_item(scene.figure, "map");
 const models = Bokeh.documents[0];
 const plot = models.get_model_by_name("map");
@@ -300,7 +302,6 @@ function addSlider(first, last) {
       if (to.valueAsNumber >= STEPS) pause();
     }, 80);
   };
-  byId("time").hidden = false;
   addActivity(first, last);
   label();
 }

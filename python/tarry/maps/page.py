@@ -137,9 +137,9 @@ def _glyph(marks: Marks) -> Any:
         marker="circle" if marks.marker == "ring" else marks.marker,
         fill_color="color",
         fill_alpha=0.15 if is_stroke else marks.opacity,
-        line_color="color" if is_stroke else "white" if marks.outlined else None,
+        line_color="color" if is_stroke or marks.rimmed else "white" if marks.outlined else None,
         line_width=2 if is_stroke else 0.8,
-        hit_dilation=1 if marks.outlined or is_stroke else 2.5,
+        hit_dilation=1 if marks.outlined or marks.rimmed or is_stroke else 2.5,
     )
 
 

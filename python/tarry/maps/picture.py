@@ -53,8 +53,10 @@ def _add(ax: Any, marks: Marks, layer: Layer, shown: Any) -> Any:
     size = _POINTS_PER_PIXEL * (marks.size if np.ndim(marks.size) == 0 else marks.size[rows])
     if marks.shape == "point":
         style = {"c": colors, "alpha": marks.opacity, "linewidths": 0.5 * marks.outlined}
-        if marks.marker == "ring":
-            style = {"facecolors": colors * [1, 1, 1, 0.15], "edgecolors": colors}
+        if marks.marker == "ring" or marks.rimmed:
+            fill = marks.opacity if marks.rimmed else 0.15
+            style = {"facecolors": colors * [1, 1, 1, fill], "edgecolors": colors}
+            style["linewidths"] = 0.6 if marks.rimmed else 1.2
         elif marks.marker == "x":
             style["linewidths"] = 1.3
         elif marks.outlined:

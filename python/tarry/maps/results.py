@@ -72,7 +72,8 @@ def stay_layers(source: Rows) -> Iterator[Layer]:
     size = sizes(
         lengths[draft.rows], *((5, 10) if has_places else (6, 18 if source.count < 100 else 13))
     )
-    marks = [points(*draft.of(place), size=size, opacity=0.8, outlined=True)]
+    # Stays come back to the same spots, where white outlines would pile up and hide them.
+    marks = [points(*draft.of(place), size=size, opacity=0.55, rimmed=True)]
     yield draft.layer("stays", marks, own, Depth.POINTS, sized_by="duration" if spans else None)
 
 
@@ -109,7 +110,8 @@ def trip_layer(source: Rows) -> Layer:
         draft.notes.append("from start to end only: for their courses, use geometry=True")
     marks.append(points(*draft.of(end), size=3 + 2 * width, outlined=True))
     distances = pa.array(source.floats("TRIP_DISTANCE")[draft.rows] / 1000)
-    return draft.layer("trips", marks, colors.scale("length, km", distances), Depth.SHAPES)
+    own = colors.scale("length, km", distances, colors.COOL)
+    return draft.layer("trips", marks, own, Depth.SHAPES)
 
 
 def route_layer(source: Rows) -> Layer:
@@ -125,7 +127,7 @@ def route_layer(source: Rows) -> Layer:
 def event_layer(source: Rows) -> Layer:
     place, times = source.place("FENCE_X", "FENCE_Y"), source.times("FENCE_TIME")
     draft = Draft(source, np.isfinite(place[0]), (times, times))
-    kinds, size = source.taken("FENCE_EVENT", draft.rows), 12 if len(draft.rows) < 1000 else 8
+    kinds, size = source.taken("FENCE_EVENT", draft.rows), 11 if len(draft.rows) < 1000 else 7
     (x, y), markers = draft.of(place), {kind: marker for kind, (marker, _) in _EVENTS.items()}
     marks = [
         points(
@@ -133,7 +135,7 @@ def event_layer(source: Rows) -> Layer:
             y,
             size=size,
             marker=marker,
-            outlined=True,
+            rimmed=True,
         )
         for kind, marker in markers.items()
     ]

@@ -13,11 +13,12 @@ import shapely
 
 import tarry
 from tarry.errors import TarryError
-from tarry.files.geometry import can_be_degrees, result_position, shapes_of
+from tarry.files.formats import is_road_file
+from tarry.files.geometry import can_be_degrees, shapes_of
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields, check_types, find_fields, find_position, has_time
-from tarry.inputs.names import is_added, named, plain
+from tarry.inputs.names import is_added, named, plain, result_position
 from tarry.inputs.projections import reproject
 from tarry.inputs.systems import axes, judge_system, system_of, to_floats
 from tarry.inputs.times import judge_times, parse_times
@@ -62,6 +63,8 @@ class Rows:
     def _open(self, source: Any) -> Frame:
         if is_spark(source):
             return wrap(self._sample(source))
+        if is_road_file(source):
+            source = tarry.Roads(source)
         if isinstance(source, os.PathLike) or (isinstance(source, str) and not _is_shape(source)):
             given: Any = {o: self.context.fields.get(o) for o in ("track_id_field", "time_field")}
             return wrap(tarry.read(source, backend="arrow", **given))
