@@ -363,3 +363,12 @@ def test_ten_millionths_of_a_degree(read):
         "latitude": [37.4263937],
         "longitude": [-122.0936525],
     }
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_frames_can_be_changed_in_place(tmp_path, count):
+    for number in range(count):
+        (tmp_path / f"{number}.csv").write_text(CLEAN)
+    df = tarry.read(tmp_path)
+    df.loc[0, :] = df.iloc[1]
+    assert df.iloc[0].tolist() == [3, pd.Timestamp("2014-06-17 14:13:17"), -11.125, 51.5]

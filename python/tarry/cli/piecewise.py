@@ -44,7 +44,8 @@ def summary_in_pieces(
     """What the call gives on the whole frame, or None if these files must be read whole."""
     if not all(map(Pieces.can_read, sources)) or (pieces := Pieces(sources)).rows < LEAST_ROWS:
         return None
-    sample = tarry.read(pieces.samples(), backend="arrow", **reading)
+    samples: Any = pieces.samples()
+    sample = tarry.read(samples, backend="arrow", **reading)
     plan = Plan.judge(ArrowFrame(sample), call)
     if plan.job().shape != "summary":
         return None

@@ -31,6 +31,9 @@ from tarry.options import choice, flag
 Backend: TypeAlias = Literal["pandas", "polars", "arrow"]
 File: TypeAlias = str | os.PathLike[str] | IO[Any]
 
+# pandas warns of a frame with a hundred.
+_MOST_BLOCKS = 50
+
 _READERS: dict[Format, Callable[[Source, Settings], pa.Table]] = {
     "text": read_delimited,
     "parquet": read_parquet,
@@ -159,7 +162,12 @@ def _with_files(
 def _convert(table: pa.Table, backend: Backend) -> Any:
     if backend != "pandas":
         return from_table("table" if backend == "arrow" else backend, table)
-    df = from_table("geopandas" if declared_geometries(table.schema) else "pandas", table)
+    if declared_geometries(table.schema):
+        df = from_table("geopandas", table)
+    else:
+        # A block for each column spares a copy. One made of a single chunk would be read-only.
+        is_chunked = all(column.num_chunks > 1 for column in table.columns)
+        df = table.to_pandas(split_blocks=is_chunked and table.num_columns < _MOST_BLOCKS)
     for name, column in zip(table.column_names, table.columns, strict=True):
         # As floats, long ids would lose digits and merge.
         if column.type in (pa.int64(), pa.uint64()) and column.null_count and name in df:

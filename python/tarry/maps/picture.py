@@ -53,7 +53,7 @@ def _add(ax: Any, marks: Marks, layer: Layer, shown: Any) -> Any:
     size = _POINTS_PER_PIXEL * (marks.size if np.ndim(marks.size) == 0 else marks.size[rows])
     if marks.shape == "point":
         style = {"c": colors, "alpha": marks.opacity, "linewidths": 0.5 * marks.outlined}
-        if marks.marker == "ring" or marks.rimmed:
+        if marks.marker == "ring" or (marks.rimmed and marks.marker != "x"):
             fill = marks.opacity if marks.rimmed else 0.15
             style = {"facecolors": colors * [1, 1, 1, fill], "edgecolors": colors}
             style["linewidths"] = 0.6 if marks.rimmed else 1.2
