@@ -37,6 +37,9 @@ def with_times(*times):
     [
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "|"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",\n", 1),
+        CLEAN.replace("5\n", "5,\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", " , "),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -332,6 +335,7 @@ def test_signed_ids_stay_as_written(read):
 def test_a_long_read_shows_progress(read, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr("tarry.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("tarry.files.watching._LEAST_BYTES", 0)
     read(CLEAN + CLEAN.partition("\n")[2] * 50_000)
     assert "read:" in capsys.readouterr().err
 
@@ -372,3 +376,16 @@ def test_frames_can_be_changed_in_place(tmp_path, count):
     df = tarry.read(tmp_path)
     df.loc[0, :] = df.iloc[1]
     assert df.iloc[0].tolist() == [3, pd.Timestamp("2014-06-17 14:13:17"), -11.125, 51.5]
+
+
+def test_each_time_of_day_joins_its_own_date(read):
+    df = read("UTC DATE,UTC TIME,LOCAL DATE,LOCAL TIME\n2019/01/01,23:00:00,2019/01/02,8:00:00\n")
+    assert str(df["UTC TIME"][0]) == "2019-01-01 23:00:00"
+    assert str(df["LOCAL TIME"][0]) == "2019-01-02 08:00:00"
+    phone = "gps_date,gps_time,lon,lat\n2019-01-01,23:58,1,2\n2019-01-02,00:08,1,2\n"
+    assert tarry.stay(read(phone)).STAY_DURATION.tolist() == [pd.Timedelta("10min")]
+
+
+def test_a_value_after_a_trailing_separator_is_kept(read):
+    df = read("t,x,y\n" + "0,1,2,\n" * 300 + "0,1,2,late\n")
+    assert df.column_4.iloc[-1] == "late"

@@ -9,10 +9,14 @@ from typing import Any
 QUIET_SECONDS = 1.0
 
 
+def is_watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
 @contextmanager
 def progress(label: str, rows: int) -> Iterator[Callable[[int], None] | None]:
     """Give a function to call with the number of rows done, or None if nobody would see."""
-    if "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty()):
+    if not is_watched():
         yield None
         return
     began = time.monotonic()

@@ -32,8 +32,7 @@ def parse_time_columns(table: pa.Table, time_field: str | None, dayfirst: bool |
     for index, name in enumerate(names):
         if is_text(table[index].type) and (name in main or mentioning("time", [name])):
             try:
-                texts = table[index].cast(pa.string())
-                times = _parse(_with_date(table, texts) if name in main else texts, name, dayfirst)
+                times = _parse(_with_date(table, index, is_main=name in main), name, dayfirst)
             except TarryError:
                 # Doubt about some other column need not stop anyone.
                 if name in main:
@@ -79,9 +78,12 @@ def checked_zone(zone: object) -> str:
     raise TarryError(f"timezone must be a name such as 'Europe/Paris' or 'UTC', not {zone!r}")
 
 
-def _with_date(table: pa.Table, texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A time of day joins the date in its own column."""
-    dates = [name for name in table.column_names if plain(name) == "date"]
+def _with_date(table: pa.Table, index: int, *, is_main: bool) -> pa.ChunkedArray:
+    """A time of day joins the date in its own column: gps_time that in gps_date."""
+    texts, names = table[index].cast(pa.string()), table.column_names
+    twin = plain(names[index]).replace("time", "date")
+    dates = [name for name in names if plain(name) == twin and name != names[index]]
+    dates = dates or [name for name in names if is_main and plain(name) == "date"]
     is_clock = pc.match_substring_regex(sample(texts)[:1], f"^{_CLOCK}$", ignore_case=True)
     if len(dates) != 1 or not pc.all(is_clock).as_py():
         return texts

@@ -11,7 +11,7 @@ import pyarrow.csv
 from tarry.errors import TarryError
 from tarry.files.cells import NUMBER, unescape
 from tarry.files.chunks import may_hold
-from tarry.files.layout import Layout, find_layout, not_text
+from tarry.files.layout import Layout, find_layout, not_text, unnamed
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.inputs.names import named, plain
@@ -34,6 +34,8 @@ def read_delimited(source: Source, settings: Settings) -> pa.Table:
             _refuse_swallowed_rows(table[index], source, layout)
             if settings.escape:
                 table = table.set_column(index, field.name, unescape(table[index]))
+    if layout.names[-1] == unnamed(table.num_columns) and table[-1].null_count == len(table):
+        table = table.remove_column(table.num_columns - 1)
     return _without_empty_rows(_without_repeated_headers(table))
 
 

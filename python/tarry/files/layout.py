@@ -48,8 +48,22 @@ def find_layout(
         layouts = [spaced]
     if not layouts:
         raise TarryError(f"{source} has no header row: set columns to name them, or set separator")
-    best = max(layouts, key=lambda layout: layout.score)
+    best = _with_trailing_cell(max(layouts, key=lambda layout: layout.score))
     return replace(best, has_quotes=any('"' in line for line in head.splitlines()[best.lines :]))
+
+
+def _with_trailing_cell(layout: Layout) -> Layout:
+    """Some loggers end the header with a separator, or the rows, but not both."""
+    names, widths = layout.names, set(map(len, layout.rows))
+    if widths == {len(names) + 1} and not any(row[-1] for row in layout.rows):
+        return replace(layout, names=_distinct([*names, ""]))
+    if widths == {len(names) - 1} and names[-1] == unnamed(len(names)):
+        return replace(layout, names=names[:-1])
+    return layout
+
+
+def unnamed(number: int) -> str:
+    return f"column_{number}"
 
 
 def not_text(source: Source, encoding: str) -> TarryError:
@@ -139,7 +153,7 @@ def _distinct(cells: list[str]) -> list[str]:
     """A repeated name still reads as the same one, and so as ambiguous."""
     names: list[str] = []
     for index, name in enumerate(cells):
-        name = name or f"column_{index + 1}"
+        name = name or unnamed(index + 1)
         while name in names:
             name += "_"
         names.append(name)

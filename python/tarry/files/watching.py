@@ -1,6 +1,5 @@
 """A progress bar for files that take long to read."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event, Thread
@@ -8,11 +7,15 @@ from threading import Event, Thread
 from tarry import progress
 from tarry.files.sources import Source
 
+# With fewer, a second has gone on imports, and a bar would only leave a blank in a notebook.
+_LEAST_BYTES = 10_000_000
+
 
 @contextmanager
 def watching(sources: Sequence[Source], finished: Sequence[object]) -> Iterator[None]:
     """`finished` grows by one for each source. The readers never call back, so this looks."""
-    if "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty()):
+    total = sum(source.size for source in sources)
+    if total < _LEAST_BYTES or not progress.is_watched():
         yield
         return
     over = Event()
@@ -22,7 +25,6 @@ def watching(sources: Sequence[Source], finished: Sequence[object]) -> Iterator[
             return
         from tqdm import tqdm
 
-        total = sum(source.size for source in sources)
         with tqdm(desc="read", total=total, unit="B", unit_scale=True, leave=False) as bar:
             while not over.wait(0.1):
                 count = len(finished)
