@@ -47,7 +47,7 @@ def summary_in_pieces(
     samples: Any = pieces.samples()
     sample = tarry.read(samples, backend="arrow", **reading)
     plan = Plan.judge(ArrowFrame(sample), call)
-    if plan.job().shape != "summary":
+    if plan.job().shape != "summary" or plan.fields.time is None:
         return None
     sample = sample.select(plan.fields.names())
     if not _is_as_stored(sample, pieces, plan):
