@@ -1,6 +1,5 @@
 """A source of each kind that maps draw, with the layers that it should give."""
 
-import geopandas
 import pandas as pd
 import shapely
 import tarry
@@ -16,12 +15,8 @@ def every_kind(ships):
     fences, ticks = tarry.Fences(PIERS, id_field="name", radius=1500), {"every": "10min"}
     stays = tarry.stay(ships)
     places = tarry.places(stays, dist_threshold=300, min_stays=3)
-    moved = ships.assign(RAW_X=ships.LON + 0.002, RAW_Y=ships.LAT)
-    routes = geopandas.GeoDataFrame(
-        {"MMSI": [1], "ROUTE_WAY_ID": [5], "ROUTE_DISTANCE": [9.0]},
-        geometry=[shapely.LineString(PIERS[["lon", "lat"]].to_numpy())],
-        crs=4326,
-    )
+    lane = tarry.Roads(shapely.LineString(PIERS[["lon", "lat"]].to_numpy()), wkid=4326)
+    ferry = PIERS[["lon", "lat"]]
     results = {
         "stays": [stays],
         "trips": [tarry.trips(ships, geometry=True)],
@@ -33,10 +28,11 @@ def every_kind(ships):
         "clusters": [tarry.moving_clusters(ships, **ticks)],
         "pairs": [ships, PIERS, tarry.knn_join(ships, PIERS, k=3, **ticks)],
         "counts": [ships, fences, tarry.range_count(ships, fences, **ticks)],
-        "mileage": [ships, pd.DataFrame({"MMSI": ships.MMSI[:3], "MILEAGE_DISTANCE": 1e3})],
-        "routes": [routes],
+        "mileage": [ships, tarry.mileage(ships)],
+        "routes": [tarry.routes(ferry, lane)],
+        "roads": [lane],
         "fixes": [ships],
-        "raw positions": [moved],
+        "raw positions": [tarry.smooth(ships)],
         "points": [PIERS],
         "fences": [fences],
     }
@@ -51,5 +47,5 @@ def every_kind(ships):
 KINDS = [
     *("fixes", "tracks", "raw positions", "noise", "points", "stays", "places", "trips"),
     *("hangouts", "hangout cells", "fences", "events", "visits", "encounters", "clusters"),
-    *("pairs", "counts", "routes", "mileage"),
+    *("pairs", "counts", "routes", "roads", "mileage"),
 ]

@@ -1,9 +1,12 @@
 import functools
 import inspect
 import io
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import geopandas
 import pandas as pd
 import pytest
 import tarry
@@ -42,6 +45,7 @@ def test_every_operator_is_a_command(name, buses, capfd):
     needed |= {"roads": "LINESTRING (10 50, 10.1 50)"} if name in ("snap", "routes") else {}
     needed |= {"radius": 2e5} if name.startswith("range") else {}
     needed |= {"dist_threshold": 2e5} if name == "encounters" else {}
+    needed |= {"roads": "LINESTRING (10 50, 10.1 50)"} if name in ("snap", "routes") else {}
     needed = {o: v for o, v in needed.items() if o in inspect.signature(OPERATORS[name]).parameters}
     flags = [f"--{option.replace('_', '-')}={value}" for option, value in needed.items()]
     assert main([name.replace("_", "-"), buses, "--track-id-field", "", *flags]) == 0
@@ -169,3 +173,29 @@ def test_the_output_never_replaces_an_input(buses, tmp_path, capfd):
     assert main(["geofence", buses, "--fences", str(fences), "-o", str(fences)]) == 2
     assert capfd.readouterr().err.count("would be lost") == 2
     assert [file.read_bytes() for file in tmp_path.iterdir()] == before
+
+
+def test_roads_from_openstreetmap_by_profile(helsinki_file, tmp_path, capfd):
+    paths = tarry.Roads(helsinki_file, profile="foot")
+    walk = tarry.simulate(2, "3min", roads=paths).iloc[:, :4]
+    tarry.write(walk, file := tmp_path / "walk.csv")
+    assert main(["routes", str(file), "--roads", str(helsinki_file), "--profile", "foot"]) == 0
+    ways = printed(capfd).ROUTE_WAY_ID.tolist()
+    assert ways == tarry.routes(walk, paths).ROUTE_WAY_ID.tolist()
+    assert ways != tarry.routes(walk, helsinki_file).ROUTE_WAY_ID.tolist()
+    assert main(["explore", str(helsinki_file), str(file), "-o", str(tmp_path / "a.svg")]) == 0
+    assert "Helsinki.osm.pbf" in (tmp_path / "a.svg").read_text()
+
+
+def test_roads_from_a_zipped_folder_and_a_line_as_the_track(tmp_path, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("streets").mkdir()
+    line = geopandas.GeoSeries.from_wkt(["LINESTRING (10 50, 10.01 50)"], crs=4326)
+    geopandas.GeoDataFrame({"name": ["High"]}, geometry=line).to_file("streets/streets.shp")
+    shutil.make_archive("streets", "zip", ".", "streets")
+    line.translate(0, 1e-5).to_file("ride.geojson")
+    command = ["routes", "ride.geojson", "--roads", "streets.zip", "--road-id-field"]
+    assert main([*command, "name"]) == 0
+    assert printed(capfd).ROUTE_WAY_ID.tolist() == ["High"]
+    assert main([*command, "nmae"]) == 2
+    assert "--road-id-field is 'nmae'" in capfd.readouterr().err

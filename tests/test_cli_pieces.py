@@ -137,3 +137,10 @@ def test_invalid_rows_are_reported_as_for_the_whole(check, tmp_path, monkeypatch
     monkeypatch.setattr(running, "summary_in_pieces", lambda *_: None)
     assert in_pieces == (main(["stay", str(path), *flags.split()]), capfd.readouterr())
     assert len(in_pieces[1].err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("name", ["routes", "mileage"])
+def test_on_roads(check, helsinki_file, name):
+    drives = tarry.simulate(6, "15min", roads=helsinki_file).iloc[:, :4]
+    assert check(drives, name, roads=helsinki_file) == 1
+    assert check(drives[::-1].reset_index(drop=True), name, roads=helsinki_file) > 1

@@ -6,11 +6,13 @@ Those that need a cluster or a file of yours are marked `py`.
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import tarry
 
 ROOT = Path(__file__).parent.parent
 
@@ -26,10 +28,23 @@ def blocks(language):
     ]
 
 
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory, harbour_file, helsinki_file):
+    """The files that examples name. The buses and the phone are simulated."""
+    folder = tmp_path_factory.mktemp("inputs")
+    shutil.copy(harbour_file, folder / "ships.csv")
+    shutil.copy(helsinki_file, folder / "city.osm.pbf")
+    fixes = tarry.simulate(20, "1h", roads=helsinki_file, group_size=2).iloc[:, :4]
+    fixes.columns = ["vehicle_id", "time", "lon", "lat"]
+    tarry.write(fixes.assign(route_id=fixes.vehicle_id // 4), folder / "buses.csv")
+    tarry.write(fixes[::97].iloc[:, 2:].reset_index(names="stop_id"), folder / "stops.csv")
+    tarry.write(fixes[fixes.vehicle_id == 0].iloc[:, 1:], folder / "phone.csv")
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def ships(tmp_path, monkeypatch, harbour_file):
-    monkeypatch.chdir(tmp_path)
-    Path("ships.csv").write_bytes(harbour_file.read_bytes())
+def _beside_the_inputs(tmp_path, monkeypatch, inputs):
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
 
 
 @pytest.mark.parametrize("code", blocks("python"))

@@ -85,7 +85,7 @@ def point_at(page, row, column):
         ["stays", "trips", "hangouts", "hangout cells", "events", "encounters", "clusters"],
         ["places", "routes", "noise", "tracks", "fixes"],
         ["raw positions", "mileage", "visits", "counts", "fences"],
-        ["pairs", "points"],
+        ["pairs", "points", "roads"],
     ],
 )
 def test_each_kind_of_layer_is_painted_and_switches_off(page, show, harbour, names):

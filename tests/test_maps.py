@@ -57,7 +57,7 @@ def test_each_kind_is_drawn_in_the_harbour(kinds, name):
 @pytest.mark.parametrize("name", KINDS)
 def test_each_kind_is_drawn_when_empty_or_read_back_from_text(kinds, name, tmp_path):
     (*others, last), count = kinds[name]
-    if name != "fences":
+    if name not in ("fences", "roads"):
         assert tarry.explore(*others, last[:0]).layers[name] == 0
         tarry.write(last, tmp_path / "a.csv")
         assert tarry.explore(*others, tmp_path / "a.csv").layers[name] == count
@@ -213,3 +213,18 @@ def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "bokeh", None)
     with pytest.raises(tarry.TarryError, match=r"tarry\[maps\]"):
         tarry.explore(PIERS)
+
+
+def test_of_too_many_roads_those_around_the_rest_are_drawn():
+    streets = {n: shapely.LineString([(10, 50 + n / 100), (10.1, 50 + n / 100)]) for n in range(99)}
+    ride = pd.DataFrame({"t": [0, 60], "lon": [10.05, 10.06], "lat": 50.5})
+    ax = tarry.plot(tarry.Roads(streets), ride, max_rows=3)
+    (drawn,) = (own for own in ax.collections if own.get_gid() == "roads")
+    assert [line[0, 1] for line in drawn.get_segments()] == pytest.approx([50.49, 50.5, 50.51])
+    assert "roads: thinned to 3 of 99, the nearest" in ax.get_xlabel()
+
+
+def test_points_that_were_snapped_keep_their_raw_positions():
+    ride = pd.DataFrame({"lon": [10.05, 10.051], "lat": 50.0001})
+    snapped = tarry.snap(ride, "LINESTRING (10 50, 10.1 50)")
+    assert tarry.explore(snapped).layers == {"raw positions": 2, "points": 2}

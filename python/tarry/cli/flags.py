@@ -43,10 +43,21 @@ FENCE_OPTIONS = {
     "fence_wkid": "wkid",
     "antimeridian": "antimeridian",
 }
+ROAD_OPTIONS = {
+    "profile": "profile",
+    "road_id_field": "id_field",
+    "oneway_field": "oneway_field",
+    "road_speed_field": "speed_field",
+    "road_wkid": "wkid",
+}
 MAP_OPTIONS = ("color", "tiles", "title", "max_rows")
 _WHOLE_CHAIN = {*READ_OPTIONS, *MAP_OPTIONS, *INPUT_DEFAULTS, "output", "to", "escape"}
 _METAVARS: dict[Any, str] = {float: "NUMBER", Duration: "SPAN", Duration | None: "SPAN"}
-FILE_PARAMETERS = ("fences", "queries", "roads")
+FILE_PARAMETERS = {
+    "fences": "A vector file, a table of points, or WKT.",
+    "queries": "Fixes, or with no time, points that stand still. Default: the input itself.",
+    "roads": "An .osm.pbf file, a vector file of lines, or saved roads.",
+}
 
 _EXAMPLES = """\
 examples:
@@ -98,7 +109,7 @@ def as_flag(option: str) -> str:
 def flagged_options() -> set[str]:
     """Those whose names are no ordinary words, so that a message can mean nothing else by them."""
     options = {name for f in OPERATORS.values() for name in inspect.signature(f).parameters}
-    options |= {*READ_OPTIONS, *FENCE_OPTIONS, *MAP_OPTIONS}
+    options |= {*READ_OPTIONS, *FENCE_OPTIONS, *ROAD_OPTIONS, *MAP_OPTIONS}
     return {name for name in options if "_" in name} | {"wkid", "dayfirst", "timezone"}
 
 
@@ -165,11 +176,7 @@ def _add_operator(parser: argparse.ArgumentParser, name: str) -> None:
     if "fences" in parameters or name == "range_count":
         _add_fence_flags(parser.add_argument_group("fences"))
     if "roads" in parameters:
-        parser.add_argument(
-            "--profile",
-            choices=("car", "bus", "bike", "foot"),
-            help="Who travels the roads, which decides the ways and turns allowed. Default: car.",
-        )
+        _add_road_flags(parser.add_argument_group("roads"))
 
 
 @cache
@@ -213,12 +220,27 @@ def _add_fence_flags(group: Any) -> None:
     )
 
 
+def _add_road_flags(group: Any) -> None:
+    group.add_argument(
+        "--profile",
+        choices=("car", "bus", "bike", "foot"),
+        help="Who travels the roads, which decides the ways and turns allowed. Default: car.",
+    )
+    for flag, about in (
+        ("--road-id-field", "names each line"),
+        ("--oneway-field", "says yes, no, or -1 for against the line"),
+        ("--road-speed-field", "has the speed limit in km/h"),
+    ):
+        group.add_argument(flag, metavar="FIELD", help=f"The lines' field that {about}.")
+    group.add_argument("--road-wkid", metavar="WKID", help="The lines' EPSG code, or planar.")
+
+
 def _add_flag(parser: Any, parameter: inspect.Parameter, about: str | None) -> None:
     hint, default, name = parameter.annotation, parameter.default, parameter.name
     kinds = (hint,) if get_origin(hint) is Literal else get_args(hint) or (hint,)
     settings: dict[str, Any] = {"metavar": _METAVARS.get(hint, name.rpartition("_")[2].upper())}
     if name in FILE_PARAMETERS:
-        settings["metavar"] = "FILE"
+        settings["metavar"], about = "FILE", FILE_PARAMETERS[name]
     elif name == "columns":
         settings["metavar"] = "A,B,..."
     elif bool in kinds:

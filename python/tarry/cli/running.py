@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Iterable
 from io import BytesIO
@@ -12,7 +13,15 @@ import pyarrow as pa
 
 import tarry
 from tarry.atomic import replacing
-from tarry.cli.flags import FENCE_OPTIONS, FILE_PARAMETERS, MAP_OPTIONS, READ_OPTIONS, Command
+from tarry.cli.flags import (
+    FENCE_OPTIONS,
+    FILE_PARAMETERS,
+    MAP_OPTIONS,
+    READ_OPTIONS,
+    ROAD_OPTIONS,
+    Command,
+    as_flag,
+)
 from tarry.cli.piecewise import summary_in_pieces
 from tarry.errors import TarryError
 from tarry.files.formats import as_suffix, is_road_file
@@ -109,13 +118,18 @@ def _with_gear(name: str, given: dict[str, Any], reading: dict[str, Any]) -> dic
     """With fences, roads and queries in place of their files."""
     own = dict(given)
     fencing = {option: own.pop(flag) for flag, option in FENCE_OPTIONS.items() if flag in own}
-    profile = {"profile": own.pop("profile")} if "profile" in own else {}
+    road_flags = [flag for flag in ROAD_OPTIONS if flag in own]
+    paving = {ROAD_OPTIONS[flag]: own.pop(flag) for flag in road_flags}
     if "fences" in own:
         own["fences"] = tarry.Fences(own["fences"], **fencing)
     if "roads" in own:
-        own["roads"] = tarry.Roads(own["roads"], **profile)
-    elif profile:
-        raise TarryError("--profile chooses among roads: give --roads too")
+        try:
+            own["roads"] = tarry.Roads(own["roads"], **paving)
+        except TarryError as error:
+            told = re.sub(r"\b(id_field|speed_field|wkid)\b", r"road_\1", str(error))
+            raise TarryError(told) from error
+    elif paving:
+        raise TarryError(f"{as_flag(road_flags[0])} tells of roads: give --roads too")
     if "queries" in own:
         if name == "range_count" and own.keys().isdisjoint({"radius", "width", "height"}):
             own["queries"] = tarry.Fences(own["queries"], **fencing)
@@ -140,11 +154,11 @@ def _applicable(shared: dict[str, Any], table: pa.Table) -> dict[str, Any]:
 def _worth_drawing(
     steps: list[tuple[str, dict[str, Any]]], fixes: pa.Table, result: pa.Table
 ) -> list[Any]:
-    """The last operator's input, its fences or queries, and its result."""
+    """The last operator's input, its fences, queries or roads, and its result."""
     if not steps:
         return [result]
     own = steps[-1][1]
-    gear = [own[option] for option in ("fences", "queries") if option in own]
+    gear = [own[option] for option in FILE_PARAMETERS if option in own]
     is_relabelled = len(result) == len(fixes) and {*fixes.column_names} <= {*result.column_names}
     return [*([] if is_relabelled else [fixes]), *gear, result]
 

@@ -1,6 +1,7 @@
 """Any source of fences as `Shapes`."""
 
 import os
+import zipfile
 import re
 from collections.abc import Iterator, Mapping, ValuesView
 from pathlib import Path
@@ -141,6 +142,8 @@ def _from_file(path: Path) -> Shapes:
     if suffix_of(path) in (".csv", ".tsv", ".txt", ".parquet", ".geoparquet"):
         return _from_frame(read(path))
     try:
+        if _has_shapefile_in_folder(path):
+            return _from_frame(read(path))
         if path.suffix.lower() in (".json", ".geojson", ".wkt"):
             text = path.read_text("utf-8-sig")
             return (
@@ -149,8 +152,17 @@ def _from_file(path: Path) -> Shapes:
         names = [name for name, kind in pyogrio.list_layers(path) if kind is not None] or [None]
         layers = [_from_frame(pyogrio.read_dataframe(path, n, on_invalid="ignore")) for n in names]
         return layers[0] if len(layers) == 1 else _joined(layers, None)
-    except (OSError, UnicodeError, RuntimeError) as error:
+    except (OSError, UnicodeError, RuntimeError, zipfile.BadZipFile) as error:
         raise TarryError(f"cannot read fences from {path} ({error}): check the file") from error
+
+
+def _has_shapefile_in_folder(path: Path) -> bool:
+    """Zipping a folder gives that, and GDAL looks only at the top."""
+    if path.suffix.lower() != ".zip":
+        return False
+    with zipfile.ZipFile(path) as archive:
+        folders = {name.count("/") for name in archive.namelist() if name.lower().endswith(".shp")}
+    return min(folders, default=0) > 0
 
 
 def _from_frame(df: Any) -> Shapes:

@@ -46,7 +46,7 @@ def fix_layers(source: Rows, fields: Fields, *, is_muted: bool, is_sole: bool) -
         base = _track_colors(source, fields, tracks)
 
     if is_moved:
-        yield _raw(source, fields, rows, place, spans)
+        yield _raw(source, [*fields.ids, fields.time], rows, place, spans)
     if source.role != "loose":
         yield track_layer(source, fields, order, (x, y), times, tracks, base)
     if source.has("HANGOUT_CELL", "HANGOUT_GEOHASH"):
@@ -71,12 +71,12 @@ def _track_colors(source: Rows, fields: Fields, tracks: Any) -> Colors:
     return colors.categories(", ".join(map(str, fields.ids)), ids.take(firsts))
 
 
-def _raw(source: Rows, fields: Fields, rows: Any, place: Any, spans: Any) -> Layer:
+def _raw(source: Rows, first: list[Any], rows: Any, place: Any, spans: Any) -> Layer:
     """Where the fixes were before they were smoothed or snapped, each tied to where it is now."""
     x, y = source.place("RAW_X", "RAW_Y")
     raw = x[rows], y[rows]
     marks = [points(*raw, size=_size(len(rows))), chords(raw, place, size=1, opacity=0.6)]
-    details = source.details(rows, [*fields.ids, fields.time, "RAW_X", "RAW_Y"])
+    details = source.details(rows, [*first, "RAW_X", "RAW_Y"])
     own = colors.single(colors.GREY)
     return Layer("raw positions", len(rows), marks, own, Depth.TRACKS, details, spans)
 
@@ -128,7 +128,7 @@ _VERDICTS = {
 }
 
 
-def point_layer(source: Rows) -> Layer:
+def point_layers(source: Rows) -> Iterator[Layer]:
     """For rows that have a position and no time."""
     x, y = source.place(*source.position)
     notes: list[str] = []
@@ -136,6 +136,11 @@ def point_layer(source: Rows) -> Layer:
     own = source.chosen_colors(rows) or _label_colors(source, rows)
     if own is None and source.has("PLACE_ID"):
         own = colors.categories("PLACE_ID", source.taken("PLACE_ID", rows))
-    marks = [points(x[rows], y[rows], size=_size(len(rows)) + 3, marker="square", outlined=True)]
-    own = own or colors.single(colors.INK)
-    return Layer("points", len(rows), marks, own, Depth.POINTS, source.details(rows), notes=notes)
+    place, own = (x[rows], y[rows]), own or colors.single(colors.INK)
+    if source.has("RAW_X", "RAW_Y"):
+        yield _raw(source, [], rows, place, None)
+    # In a crowd, outlines would hide all else.
+    is_few = len(rows) < 300
+    marks = [points(*place, size=_size(len(rows)) + 3 * is_few, marker="square", outlined=is_few)]
+    depth = Depth.POINTS if is_few else Depth.FIXES
+    yield Layer("points", len(rows), marks, own, depth, source.details(rows), notes=notes)

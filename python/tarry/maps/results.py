@@ -1,6 +1,6 @@
 """Results that have positions of their own, and plain shapes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tarry.maps.colors import Colors
 from tarry.maps.details import as_text, span_text
 from tarry.maps.marks import Depth, Layer, Marker, Marks, chords, of_shapes, points, sizes
 from tarry.maps.rows import Rows
-from tarry.maps.thinning import thinned
+from tarry.maps.thinning import nearest, thinned
 from tarry.maps.ticks import tick_spans
 
 # An exit and an entry are often at one fix, where these two make a star.
@@ -165,9 +165,12 @@ def cluster_layer(source: Rows) -> Layer:
     return draft.layer("clusters", marks, own, Depth.POINTS, sized_by="members")
 
 
-def shape_layer(source: Rows) -> Layer:
+def shape_layer(source: Rows, around: Sequence[Marks] = ()) -> Layer:
     shapes = source.shapes()
-    draft = Draft(source, ~shapely.is_missing(shapes))
+    draft = Draft(source, is_drawable := ~shapely.is_missing(shapes))
+    if len(draft.rows) < is_drawable.sum() and any(len(marks.x) for marks in around):
+        draft.rows = nearest(shapes, around, len(draft.rows))
+        draft.notes[-1] += ", the nearest to the rest"
     is_lines = (shapely.get_dimensions(shapes) < 2).all() and source.role != "fences"
     name = source.role if source.role != "frame" else "lines" if is_lines else "areas"
     is_network = is_lines and (source.role == "roads" or len(shapes) > 100)

@@ -68,9 +68,9 @@ class Rows:
         if isinstance(source, os.PathLike) or (isinstance(source, str) and not _is_shape(source)):
             given: Any = {o: self.context.fields.get(o) for o in ("track_id_field", "time_field")}
             return wrap(tarry.read(source, backend="arrow", **given))
-        if type(source).__name__ == "Roads":
+        if isinstance(source, tarry.Roads):
             self.role = "roads"
-            return wrap(source.to_frame())
+            return wrap(source.to_frame().reset_index())
         if type(source).__name__ == "GeoSeries":
             return wrap(source.to_frame("geometry"))
         is_shapes = isinstance(source, list | tuple) and any(map(shapely.is_geometry, source[:1]))

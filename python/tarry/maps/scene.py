@@ -8,7 +8,7 @@ from tarry.errors import TarryError
 from tarry.inputs.names import plain
 from tarry.maps import colors, joined, results
 from tarry.maps.cells import hangout_layer
-from tarry.maps.fixes import fix_layers, point_layer
+from tarry.maps.fixes import fix_layers, point_layers
 from tarry.maps.framing import bounds_of, join_across_antimeridian, period_of
 from tarry.maps.marks import Depth, Layer
 from tarry.maps.rows import Context, Rows
@@ -77,8 +77,13 @@ def compose(
     _check_columns(sources, context)
     inputs = [s for s in sources if not any(map(s.has, [*_PLACED, *_UNPLACED]))]
     layers: list[Layer] = []
-    for source, name in zip(sources, names or [None] * len(sources), strict=True):
-        own = _layers(source, inputs, is_alone=len(inputs) == len(sources))
+    named = zip(sources, names or [None] * len(sources), strict=True)
+    # Roads come last, since of too many, those around the rest are drawn.
+    for source, name in sorted(named, key=lambda pair: pair[0].role == "roads"):
+        if source.role == "roads":
+            own = [results.shape_layer(source, around=[m for one in layers for m in one.marks])]
+        else:
+            own = _layers(source, inputs, is_alone=len(inputs) == len(sources))
         own[-1].notes += source.notes
         for layer in own:
             _tell_apart(layer, layers, name, is_only=len(own) == 1)
@@ -128,11 +133,11 @@ def _layers(source: Rows, inputs: list[Rows], *, is_alone: bool) -> list[Layer]:
             return [drawn] if isinstance(drawn, Layer) else list(drawn)
     for column, join in _UNPLACED.items():
         if source.has(column):
-            return [join(source, inputs)]
-    if source.role in ("fences", "roads") or (source.geometry is not None and not source.is_points):
+            return [join(source, [own for own in inputs if own.role != "roads"])]
+    if source.role == "fences" or (source.geometry is not None and not source.is_points):
         return [results.shape_layer(source)]
     if source.fields is None:
-        return [point_layer(source)]
+        return list(point_layers(source))
     later = inputs[inputs.index(source) + 1 :]
     is_covered = any(joined.is_fixes(other) for other in later)
     is_sole = not is_covered and not any(map(joined.is_fixes, inputs[: inputs.index(source)]))

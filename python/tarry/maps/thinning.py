@@ -1,8 +1,14 @@
 """Which rows a layer draws, and how it owns up to the rest."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import shapely
+
+from tarry.maps.marks import Marks
+
+_LANDMARKS = 50
 
 
 def thinned(drawable: Any, most: int, notes: list[str], fault: str = "no position") -> Any:
@@ -14,6 +20,18 @@ def thinned(drawable: Any, most: int, notes: list[str], fault: str = "no positio
     notes.append(f"thinned to {most:,} of {len(rows):,}")
     # At random, since a stride could fall in step with the ticks or the tracks.
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def nearest(shapes: Any, around: Sequence[Marks], most: int) -> Any:
+    """The shapes nearest to a sample of what else is drawn."""
+    others = np.concatenate([np.column_stack([marks.x, marks.y]) for marks in around])
+    others = others[np.linspace(0, len(others) - 1, _LANDMARKS).astype(int)]
+    corners = shapely.bounds(shapes)
+    centres = (corners[:, :2] + corners[:, 2:]) / 2
+    gaps = np.full(len(shapes), np.inf)
+    for other in others:
+        gaps = np.fmin(gaps, np.square(centres - other).sum(axis=1))
+    return np.sort(np.argsort(gaps)[:most])
 
 
 def along_tracks(tracks: Any, most: int, notes: list[str]) -> Any:
