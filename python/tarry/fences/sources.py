@@ -1,8 +1,8 @@
 """Any source of fences as `Shapes`."""
 
 import os
-import zipfile
 import re
+import zipfile
 from collections.abc import Iterator, Mapping, ValuesView
 from pathlib import Path
 from typing import Any
