@@ -10,7 +10,9 @@ QUIET_SECONDS = 1.0
 
 
 def is_watched() -> bool:
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    # A program can import ipykernel, and still be no notebook.
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    return hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
 
 
 @contextmanager
