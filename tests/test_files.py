@@ -37,6 +37,9 @@ def with_times(*times):
     [
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "|"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",\n", 1),
+        CLEAN.replace("5\n", "5,\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", " , "),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -123,7 +126,9 @@ def test_a_header_alone_has_no_stays(read, text):
         (CLEAN[:-15], "cut.csv", "has 4 columns, but 2 in the row '3,2014"),
         (gzip.compress(CLEAN.encode())[:-12], "cut.csv.gz", "Check that the file is whole"),
         (b"PAR1\0\0", "cut.parquet", "Check that the file is whole"),
-        ("", "empty.csv", "no header row"),
+        ("", "empty.csv", "is empty"),
+        ("", "empty.gpx", "is empty"),
+        ("1,2\n3,4\n", "bare.csv", "no header row"),
         (CLEAN.partition("\n")[2], "bare.csv", "no header row"),
         (CLEAN.encode("utf-16"), "wide.csv", "set encoding"),
         (with_times("17/06/2014 00:13", "####"), "narrow.csv", "'####' among its times"),
@@ -330,5 +335,57 @@ def test_signed_ids_stay_as_written(read):
 def test_a_long_read_shows_progress(read, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr("tarry.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("tarry.files.watching._LEAST_BYTES", 0)
     read(CLEAN + CLEAN.partition("\n")[2] * 50_000)
     assert "read:" in capsys.readouterr().err
+
+
+def test_a_timezone_shows_offsets_in_it_and_places_bare_times_in_it(read):
+    zoned = read(with_times("2014-06-17T05:00Z", "2014-06-17T07:00-05"), timezone="America/Chicago")
+    bare = read(with_times("17.06.2014 00:00", "17.06.2014 07:00"), timezone="America/Chicago")
+    for df in zoned, bare:
+        assert list(map(str, df.timestamp)) == [f"2014-06-17 0{h}:00:00-05:00" for h in (0, 7)]
+
+
+@pytest.mark.parametrize(
+    ("times", "zone", "message"),
+    [
+        (("2014-11-02 01:30", "2014-11-02 03:00"), "America/Chicago", "the clocks changed"),
+        (("2014-11-02 01:30", "2014-11-02 03:00"), "Austin", "timezone must be a name"),
+        (("2014-11-02 01:30", "2014-11-02 03:00"), 5, "timezone must be a name"),
+        (("0", "60"), "UTC", "no column holds dates"),
+    ],
+)
+def test_timezones_that_are_refused(read, times, zone, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        read(with_times(*times), timezone=zone)
+
+
+def test_ten_millionths_of_a_degree(read):
+    text = '{"locations": [{"latitudeE7": 374263937, "longitudeE7": -1220936525}]}'
+    assert read(text, "Records.json").to_dict("list") == {
+        "latitude": [37.4263937],
+        "longitude": [-122.0936525],
+    }
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_frames_can_be_changed_in_place(tmp_path, count):
+    for number in range(count):
+        (tmp_path / f"{number}.csv").write_text(CLEAN)
+    df = tarry.read(tmp_path)
+    df.loc[0, :] = df.iloc[1]
+    assert df.iloc[0].tolist() == [3, pd.Timestamp("2014-06-17 14:13:17"), -11.125, 51.5]
+
+
+def test_each_time_of_day_joins_its_own_date(read):
+    df = read("UTC DATE,UTC TIME,LOCAL DATE,LOCAL TIME\n2019/01/01,23:00:00,2019/01/02,8:00:00\n")
+    assert str(df["UTC TIME"][0]) == "2019-01-01 23:00:00"
+    assert str(df["LOCAL TIME"][0]) == "2019-01-02 08:00:00"
+    phone = "gps_date,gps_time,lon,lat\n2019-01-01,23:58,1,2\n2019-01-02,00:08,1,2\n"
+    assert tarry.stay(read(phone)).STAY_DURATION.tolist() == [pd.Timedelta("10min")]
+
+
+def test_a_value_after_a_trailing_separator_is_kept(read):
+    df = read("t,x,y\n" + "0,1,2,\n" * 300 + "0,1,2,late\n")
+    assert df.column_4.iloc[-1] == "late"

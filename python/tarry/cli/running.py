@@ -1,6 +1,8 @@
 """Carries out a parsed command: read, one operator after another, write or draw."""
 
 import inspect
+import os
+import re
 import sys
 from collections.abc import Iterable
 from io import BytesIO
@@ -11,8 +13,19 @@ import pyarrow as pa
 
 import tarry
 from tarry.atomic import replacing
-from tarry.cli.flags import FENCE_OPTIONS, MAP_OPTIONS, READ_OPTIONS, Command
+from tarry.cli.flags import (
+    FENCE_OPTIONS,
+    FILE_PARAMETERS,
+    MAP_OPTIONS,
+    READ_OPTIONS,
+    ROAD_OPTIONS,
+    Command,
+    as_flag,
+)
+from tarry.cli.piecewise import summary_in_pieces
 from tarry.errors import TarryError
+from tarry.files.formats import as_suffix, is_road_file
+from tarry.files.sources import find_sources
 from tarry.files.writing import written_suffix
 from tarry.inputs.names import plain
 from tarry.operators import OPERATORS, call_of
@@ -40,13 +53,26 @@ def run(command: Command) -> None:
     if any("roads" in own for _, own in steps):
         reading.setdefault("vertices", True)
 
+    suffix = as_suffix(reading["format"]) if "format" in reading else None
     if is_explore and not steps:
-        frames = [tarry.read(file, backend="arrow", **reading) for file in inputs]
+        drawn = [
+            file if is_road_file(file) else tarry.read(file, backend="arrow", **reading)
+            for file in inputs
+        ]
         names = [Path(file).name if isinstance(file, str) else None for file in inputs]
-        _draw(frames, output, kind, {**options, "names": names if len(names) > 1 else None})
+        _draw(drawn, output, kind, {**options, "names": names if len(names) > 1 else None})
         return
-    result = fixes = tarry.read(inputs, backend="arrow", **reading)
-    for place, (name, own) in enumerate(steps):
+    sources: Any = find_sources(inputs, suffix)
+    gear = [own[option] for _, own in command.steps for option in FILE_PARAMETERS if option in own]
+    if output is not None:
+        _spare(output, [*(source.path for source in sources), *gear])
+    summary = None
+    # A map draws the last operator's input too.
+    if steps and (kind not in _MAPS or len(steps) > 1):
+        first = call_of(OPERATORS[steps[0][0]], steps[0][1] | shared)
+        summary = summary_in_pieces(sources, first, reading)
+    result = fixes = tarry.read(sources, backend="arrow", **reading) if summary is None else summary
+    for place, (name, own) in list(enumerate(steps))[summary is not None :]:
         fixes = result
         result = OPERATORS[name](fixes, **own, **(_applicable(shared, fixes) if place else shared))
     if kind in _MAPS:
@@ -83,17 +109,27 @@ def _inputs(given: list[str]) -> list[Any]:
     return [sys.stdin.buffer if file == "-" else file for file in given or ["-"]]
 
 
+def _spare(output: Path, inputs: Iterable[Any]) -> None:
+    if output.is_file() and os.path.realpath(output) in map(os.path.realpath, inputs):
+        raise TarryError(f"{output} is an input too, and would be lost: write to another file")
+
+
 def _with_gear(name: str, given: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
     """With fences, roads and queries in place of their files."""
     own = dict(given)
     fencing = {option: own.pop(flag) for flag, option in FENCE_OPTIONS.items() if flag in own}
-    profile = {"profile": own.pop("profile")} if "profile" in own else {}
+    road_flags = [flag for flag in ROAD_OPTIONS if flag in own]
+    paving = {ROAD_OPTIONS[flag]: own.pop(flag) for flag in road_flags}
     if "fences" in own:
         own["fences"] = tarry.Fences(own["fences"], **fencing)
     if "roads" in own:
-        own["roads"] = tarry.Roads(own["roads"], **profile)
-    elif profile:
-        raise TarryError("--profile chooses among roads: give --roads too")
+        try:
+            own["roads"] = tarry.Roads(own["roads"], **paving)
+        except TarryError as error:
+            told = re.sub(r"\b(id_field|speed_field|wkid)\b", r"road_\1", str(error))
+            raise TarryError(told) from error
+    elif paving:
+        raise TarryError(f"{as_flag(road_flags[0])} tells of roads: give --roads too")
     if "queries" in own:
         if name == "range_count" and own.keys().isdisjoint({"radius", "width", "height"}):
             own["queries"] = tarry.Fences(own["queries"], **fencing)
@@ -118,11 +154,11 @@ def _applicable(shared: dict[str, Any], table: pa.Table) -> dict[str, Any]:
 def _worth_drawing(
     steps: list[tuple[str, dict[str, Any]]], fixes: pa.Table, result: pa.Table
 ) -> list[Any]:
-    """The last operator's input, its fences or queries, and its result."""
+    """The last operator's input, its fences, queries or roads, and its result."""
     if not steps:
         return [result]
     own = steps[-1][1]
-    gear = [own[option] for option in ("fences", "queries") if option in own]
+    gear = [own[option] for option in FILE_PARAMETERS if option in own]
     is_relabelled = len(result) == len(fixes) and {*fixes.column_names} <= {*result.column_names}
     return [*([] if is_relabelled else [fixes]), *gear, result]
 

@@ -32,8 +32,7 @@ def parse_time_columns(table: pa.Table, time_field: str | None, dayfirst: bool |
     for index, name in enumerate(names):
         if is_text(table[index].type) and (name in main or mentioning("time", [name])):
             try:
-                texts = table[index].cast(pa.string())
-                times = _parse(_with_date(table, texts) if name in main else texts, name, dayfirst)
+                times = _parse(_with_date(table, index, is_main=name in main), name, dayfirst)
             except TarryError:
                 # Doubt about some other column need not stop anyone.
                 if name in main:
@@ -45,9 +44,46 @@ def parse_time_columns(table: pa.Table, time_field: str | None, dayfirst: bool |
     return table
 
 
-def _with_date(table: pa.Table, texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A time of day joins the date in its own column."""
-    dates = [name for name in table.column_names if plain(name) == "date"]
+def with_timezone(table: pa.Table, zone: str) -> pa.Table:
+    names = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+    if not names and len(table):
+        raise TarryError("timezone is set, but no column holds dates with times: leave it out")
+    for name in names:
+        notes, index = (
+            without_pandas_type(table.schema, name).metadata,
+            table.column_names.index(name),
+        )
+        table = table.set_column(index, name, in_zone(table[name], zone))
+        table = table.replace_schema_metadata(notes)
+    return table
+
+
+def in_zone(times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
+    """Those that have no zone are its clock's."""
+    if times.type.tz:
+        return times.cast(pa.timestamp(times.type.unit, zone))
+    try:
+        return pc.assume_timezone(times, zone)
+    except pa.ArrowInvalid as error:
+        raise TarryError(
+            f"the clocks changed at one of these times ({' '.join(str(error).split())[:120]}): "
+            "give the times their offsets, or leave out timezone"
+        ) from error
+
+
+def checked_zone(zone: object) -> str:
+    with suppress(pa.ArrowException, TypeError):
+        if zone and pc.hour(pa.scalar(0, pa.timestamp("s", zone))).is_valid:
+            return str(zone)
+    raise TarryError(f"timezone must be a name such as 'Europe/Paris' or 'UTC', not {zone!r}")
+
+
+def _with_date(table: pa.Table, index: int, *, is_main: bool) -> pa.ChunkedArray:
+    """A time of day joins the date in its own column: gps_time that in gps_date."""
+    texts, names = table[index].cast(pa.string()), table.column_names
+    twin = plain(names[index]).replace("time", "date")
+    dates = [name for name in names if plain(name) == twin and name != names[index]]
+    dates = dates or [name for name in names if is_main and plain(name) == "date"]
     is_clock = pc.match_substring_regex(sample(texts)[:1], f"^{_CLOCK}$", ignore_case=True)
     if len(dates) != 1 or not pc.all(is_clock).as_py():
         return texts

@@ -1,6 +1,6 @@
 """Results that have positions of their own, and plain shapes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tarry.maps.colors import Colors
 from tarry.maps.details import as_text, span_text
 from tarry.maps.marks import Depth, Layer, Marker, Marks, chords, of_shapes, points, sizes
 from tarry.maps.rows import Rows
-from tarry.maps.thinning import thinned
+from tarry.maps.thinning import nearest, thinned
 from tarry.maps.ticks import tick_spans
 
 # An exit and an entry are often at one fix, where these two make a star.
@@ -72,7 +72,8 @@ def stay_layers(source: Rows) -> Iterator[Layer]:
     size = sizes(
         lengths[draft.rows], *((5, 10) if has_places else (6, 18 if source.count < 100 else 13))
     )
-    marks = [points(*draft.of(place), size=size, opacity=0.8, outlined=True)]
+    # Stays come back to the same spots, where white outlines would pile up and hide them.
+    marks = [points(*draft.of(place), size=size, opacity=0.55, rimmed=True)]
     yield draft.layer("stays", marks, own, Depth.POINTS, sized_by="duration" if spans else None)
 
 
@@ -109,7 +110,8 @@ def trip_layer(source: Rows) -> Layer:
         draft.notes.append("from start to end only: for their courses, use geometry=True")
     marks.append(points(*draft.of(end), size=3 + 2 * width, outlined=True))
     distances = pa.array(source.floats("TRIP_DISTANCE")[draft.rows] / 1000)
-    return draft.layer("trips", marks, colors.scale("length, km", distances), Depth.SHAPES)
+    own = colors.scale("length, km", distances, colors.COOL)
+    return draft.layer("trips", marks, own, Depth.SHAPES)
 
 
 def route_layer(source: Rows) -> Layer:
@@ -125,7 +127,7 @@ def route_layer(source: Rows) -> Layer:
 def event_layer(source: Rows) -> Layer:
     place, times = source.place("FENCE_X", "FENCE_Y"), source.times("FENCE_TIME")
     draft = Draft(source, np.isfinite(place[0]), (times, times))
-    kinds, size = source.taken("FENCE_EVENT", draft.rows), 12 if len(draft.rows) < 1000 else 8
+    kinds, size = source.taken("FENCE_EVENT", draft.rows), 11 if len(draft.rows) < 1000 else 7
     (x, y), markers = draft.of(place), {kind: marker for kind, (marker, _) in _EVENTS.items()}
     marks = [
         points(
@@ -133,7 +135,7 @@ def event_layer(source: Rows) -> Layer:
             y,
             size=size,
             marker=marker,
-            outlined=True,
+            rimmed=True,
         )
         for kind, marker in markers.items()
     ]
@@ -163,9 +165,12 @@ def cluster_layer(source: Rows) -> Layer:
     return draft.layer("clusters", marks, own, Depth.POINTS, sized_by="members")
 
 
-def shape_layer(source: Rows) -> Layer:
+def shape_layer(source: Rows, around: Sequence[Marks] = ()) -> Layer:
     shapes = source.shapes()
-    draft = Draft(source, ~shapely.is_missing(shapes))
+    draft = Draft(source, is_drawable := ~shapely.is_missing(shapes))
+    if len(draft.rows) < is_drawable.sum() and any(len(marks.x) for marks in around):
+        draft.rows = nearest(shapes, around, len(draft.rows))
+        draft.notes[-1] += ", the nearest to the rest"
     is_lines = (shapely.get_dimensions(shapes) < 2).all() and source.role != "fences"
     name = source.role if source.role != "frame" else "lines" if is_lines else "areas"
     is_network = is_lines and (source.role == "roads" or len(shapes) > 100)
