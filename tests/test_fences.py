@@ -240,7 +240,7 @@ def nested(levels):
         ({"type": "Polygon", "coordinates": [[[0, 0], [1, 1]]]}, "too few points"),
         ("POLYGON ((0 0, 1 1, 0 0, 0 0))", "fewer than three"),
         ("POLYGON ((0 0, 1 inf, 1 0, 0 0))", "not a finite number"),
-        ("LINESTRING (0 0, 1 1)", "set radius"),
+        ("LINESTRING (0 0, 1 1)", "give Fences a radius"),
         (shapely.box(0, 0, 500, 500), "cannot be degrees"),
         (nested(5000), "nested over 32"),
         (json.dumps(nested(20)), "nested over 32"),

@@ -61,7 +61,7 @@ pub enum Fault {
     TooFewPoints,
     #[error("has a coordinate that is not a finite number: correct it, or leave it out")]
     NotFinite,
-    #[error("is a point or a line, and so holds nothing: set radius to more than zero")]
+    #[error("is a point or a line, and so holds nothing: give Fences a radius of more than zero")]
     NoRadius,
     #[error("has coordinates that cannot be degrees: give Fences their wkid, or swap x and y")]
     NotDegrees,

@@ -67,11 +67,15 @@ impl Crowd {
         limit: &mut f64,
         mut found: impl FnMut(usize, u64, &mut f64),
     ) {
+        // Most spans fit one vector. To scan an empty one too is quicker than to guess which are.
         let mut first = start;
-        while first < end {
+        loop {
             let own = !(u64::MAX << (end - first).min(LANES));
             found(first, self.aparts(simd, first, spot).simd_le(*limit).to_bitmask() & own, limit);
             first += LANES;
+            if first >= end {
+                break;
+            }
         }
     }
 
@@ -81,10 +85,15 @@ impl Crowd {
         let (limit, mut least) = (f64x8::splat(simd, limit), f64x8::splat(simd, limit));
         let lanes = f64x8::from_slice(simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
         for Span { indices, .. } in spans {
-            for first in indices.clone().step_by(LANES) {
+            let mut first = indices.start;
+            loop {
                 let apart = self.aparts(simd, first, spot);
                 let is_own = lanes.simd_lt((indices.end - first) as f64);
                 least = least.min((apart.simd_gt(0.0) & is_own).select(apart, limit));
+                first += LANES;
+                if first >= indices.end {
+                    break;
+                }
             }
         }
         least.to_array().into_iter().fold(f64::INFINITY, |a, b| if a < b { a } else { b })

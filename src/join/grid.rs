@@ -88,7 +88,7 @@ impl Cells {
     #[inline(always)]
     fn of(&self, spot: Spot) -> u32 {
         let steps = self.steps(spot);
-        let [column, row, slab] = by_axis(|at| steps[at] as i64);
+        let [column, row, slab] = by_axis(|at| whole(steps[at]));
         (self.row_start(row, slab) + (column & (self.size[0] - 1)) as usize) as u32
     }
 
@@ -116,6 +116,15 @@ impl Cells {
     }
 }
 
+/// A cast that never falls as `steps` rises, in three instructions where `as` takes eight.
+#[inline(always)]
+fn whole(steps: f64) -> i64 {
+    const FARTHEST: f64 = 1e18;
+    let steps = if steps > -FARTHEST { steps } else { -FARTHEST };
+    // SAFETY: it is within the limits, which NaN has become too.
+    unsafe { (if steps < FARTHEST { steps } else { FARTHEST }).to_int_unchecked() }
+}
+
 impl Grid {
     pub fn new(spots: &[Spot], height: f64, is_flat: bool) -> Self {
         let cells = Cells::new(spots, height, is_flat);
@@ -133,11 +142,11 @@ impl Grid {
         let reach =
             |at: usize| if at == 2 && self.cells.is_flat { 0.0 } else { chord * scales[at] + 1e-5 };
         let (low, high) = (
-            by_axis(|at| (steps[at] - reach(at)) as i64),
-            by_axis(|at| (steps[at] + reach(at)) as i64),
+            by_axis(|at| whole(steps[at] - reach(at))),
+            by_axis(|at| whole(steps[at] + reach(at))),
         );
         let ([columns, rows], [width, height, depth]) =
-            (self.cells.size, by_axis(|at| high[at].saturating_sub(low[at]).saturating_add(1)));
+            (self.cells.size, by_axis(|at| high[at] - low[at] + 1));
         let (first, width) = ((low[0] & (columns - 1)) as usize, width.min(columns) as usize);
         let (end, wrapped) = (
             (first + width).min(columns as usize),

@@ -97,7 +97,7 @@ impl Ticking {
             schedule,
             every: options.every.floor(units),
             max_gap,
-            seconds_per_tick: units.nanos_per_tick as f64 / 1e9,
+            seconds_per_tick: units.seconds_per_tick(),
             position: options.position,
             slab: options.slab.unwrap_or((Time::MIN, Time::MAX)),
             is_gap_given: options.max_gap.is_some(),

@@ -11,7 +11,7 @@ pub const RETURNING: f64 = 2.0;
 /// Of a knot that is on no road.
 pub const OFF_ROAD: f64 = 5.0;
 
-pub const U_TURN: f64 = 6.0;
+pub const U_TURN: f64 = 5.0;
 const RIGHT_ANGLE: f64 = 0.5;
 const BANNED_TURN: f64 = 6.0;
 

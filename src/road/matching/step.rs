@@ -25,6 +25,8 @@ pub struct Guess {
     pub offset: Point,
     /// None if it did not come by road.
     pub route: Option<Route>,
+    /// The metres that it has just rolled back, over one knot or several.
+    pub behind: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +99,7 @@ fn joining(network: &Network, own: &Candidate, parent: u8, before: f64) -> State
     State {
         score,
         parent,
-        value: Guess { place: Some(own.place), offset: own.offset, route: None },
+        value: Guess { place: Some(own.place), offset: own.offset, ..Guess::default() },
     }
 }
 
@@ -139,8 +141,17 @@ pub fn next_states(
         let search =
             Search { network, tariff, sources, targets, goal: to, distances, ceiling, beam };
         search.run(|target, Arrival { cost, source, route }| {
-            let state = &mut states[target];
+            let is_on_same_lane = route.lanes.is_empty() && !route.turns_round;
+            let back = sources[source].place.along - targets[target].place.along;
+            let (mut cost, mut behind, state) = (cost, 0.0, &mut states[target]);
+            if is_on_same_lane && back > 0.0 {
+                // Noise does not roll on and on.
+                let earlier = before[parents[source] as usize].value.behind;
+                behind = earlier + back;
+                cost += tariff.rolling_back(behind) - tariff.rolling_back(earlier) - tariff.rolling_back(back);
+            }
             if cost < state.score {
+                state.value.behind = behind;
                 (state.score, state.parent, state.value.route) =
                     (cost, parents[source], Some(route));
             }

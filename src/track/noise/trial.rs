@@ -230,7 +230,8 @@ impl<'a> Trial<'a> {
             let (metres, seconds) = (out.metres + back.metres, out.seconds + back.seconds);
             // Two street corners between sparse fixes make a detour too, but a slow and slight one.
             let is_swift = out.speed().max(back.speed()) > TRAFFIC;
-            let may_run_errands = self.habits.stands_still() && !GRAZING.contains(&self.habits.best_speed);
+            let may_run_errands =
+                self.habits.stands_still() && !GRAZING.contains(&self.habits.best_speed);
             if !is_swift && out.seconds > ERRAND_SECONDS && may_run_errands {
                 break;
             }

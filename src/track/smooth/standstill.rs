@@ -71,7 +71,8 @@ impl Search<'_> {
             let is_aimless = (positions[end] - positions[start]).length() < 0.3 * path;
             if seconds >= LONG_SECONDS && is_dense && is_aimless && path < DRIFT_SPEED * seconds {
                 let is_last = end + STRIDE >= positions.len();
-                passages[start..if is_last { positions.len() - 1 } else { end }].fill(Passage::Stands);
+                passages[start..if is_last { positions.len() - 1 } else { end }]
+                    .fill(Passage::Stands);
             }
             start = end.max(start + STRIDE);
         }
@@ -118,8 +119,7 @@ impl Search<'_> {
         let jitter = 1.7 * noise * (step / (step + 15.0)).sqrt();
         // Errors also wander, by metres in minutes. Only dense fixes hide that from the estimate of
         // noise, and only a few metres of it.
-        let wander = (6.0 * noise).min(24.0 - 2.0 * noise).max(0.0)
-            * seconds
+        let wander = (6.0 * noise).min(24.0 - 2.0 * noise).max(0.0) * seconds
             / (seconds * (1.0 + step / 20.0) + 200.0);
         let is_straight = || {
             let path: f64 = positions.windows(2).map(|ends| (ends[1] - ends[0]).length()).sum();

@@ -68,7 +68,9 @@ impl Members {
     pub fn sort(&self, numbers: &mut [u32]) {
         let key = |number: u32| self.members[number as usize].as_ref().map(|own| &own.key);
         // To compare no bytes at all takes some processors a hundred cycles.
-        numbers.sort_by_key(|&own| key(own).map(|(bytes, key)| ((!bytes.is_empty()).then_some(bytes), key)));
+        numbers.sort_by_key(|&own| {
+            key(own).map(|(bytes, key)| ((!bytes.is_empty()).then_some(bytes), key))
+        });
     }
 
     pub fn name(&self, numbers: &[u32], ids: &RowStore) -> Result<ArrayRef> {
