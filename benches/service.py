@@ -149,7 +149,8 @@ class Device:
         tick = next(self._ticks)
         moment = datetime.fromtimestamp(START + 10 * tick, UTC).strftime(self._spelling)
         body = (
-            f'{{"type":"Feature","geometry":{{"type":"Point","coordinates":[{0.5 + tick % 2},0.5]}},'
+            '{"type":"Feature",'
+            f'"geometry":{{"type":"Point","coordinates":[{0.5 + tick % 2},0.5]}},'
             f'"properties":{{"timestamp":"{moment}","deviceid":"{self.name}"}}}}'
         )
         head = f"POST /fixes HTTP/1.1\r\nHost: {self._host.netloc}\r\nContent-Length: {len(body)}"

@@ -142,6 +142,8 @@ class Postgres:
         subprocess.run(
             [self.programs() / program, "-D", self._folder, *arguments],
             check=True,
+            timeout=90,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             cwd=self._folder,
             user="postgres" if IS_ROOT else None,

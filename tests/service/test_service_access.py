@@ -47,6 +47,8 @@ def test_it_is_loopback_or_a_token():
         {"Host": "other.example", "Origin": "http://other.example"},
         {"Sec-Fetch-Site": "cross-site"},
         {"Sec-Fetch-Site": "same-site"},
+        {"X-Forwarded-For": "192.0.2.7"},
+        {"Forwarded": "for=192.0.2.7"},
     ],
     ids=str,
 )

@@ -36,7 +36,7 @@ def test_wso2s_event_enters_a_fence_at_once(serve, tmp_path):
     assert (tmp_path / "tarry.db").stat().st_mode & 0o077 == 0
 
 
-def test_a_backlog_corrects_results_and_an_older_one_is_late(serve):
+def test_a_backlog_corrects_results_and_an_older_one_is_late(serve, caplog):
     client = serve()
     client.send_fixes([fix(0), fix(400), fix(2000, OUTSIDE)])
     client.send_fixes(fix(1500))
@@ -47,6 +47,7 @@ def test_a_backlog_corrects_results_and_an_older_one_is_late(serve):
     with ThreadPoolExecutor(8) as threads:
         bodies = [[fix(-30_000 - n)] * n + [fix(3000 + n)] for n in range(8)]
         assert [own["late"] for own in threads.map(client.send_fixes, bodies)] == list(range(8))
+    assert (client.read("/status")["late"], caplog.text.count("too late")) == (28, 1)
     assert "2023-11-14 13:53:19" in client.get("/fixes?track_id=a&until=2023-11-14T14:00Z").text
 
 
@@ -137,6 +138,7 @@ BAD_FENCES = [
     (fence(POINT, radius=-1), 400, "radius"),
     (fence(POINT, radius=1e50), 400, "radius"),
     (fence() | {"crs": {"properties": {"name": "nowhere"}}}, 400, "nowhere"),
+    (fence(notes="a" * 70_000), 413, "bytes of properties"),
     (shapely.box(0, 100, 1, 101).__geo_interface__, 400, "off the map"),
     (shapely.Point(0, 0).buffer(1, 30).__geo_interface__, 413, "121 vertices"),
 ]

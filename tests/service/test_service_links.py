@@ -10,7 +10,8 @@ from google.transit import gtfs_realtime_pb2
 from paho.mqtt import publish
 from requirements import skip_without
 from samples import MARKS, START, WSO2, fix, zigzag
-from serving import Mosquitto, eventually
+from serving import Mosquitto, eventually, free_port
+from tarry.cli import main
 from tarry.service import retrying, writer
 from tarry.service.store import Store
 
@@ -78,6 +79,16 @@ def test_a_webhook_gets_each_event_in_order_through_failures_and_a_restart(serve
     _, headers, body = peer.requests[-1]
     assert headers["Tarry-Signature"] == f"sha256={hmac.new(b'shared', body, 'sha256').hexdigest()}"
     assert headers["X-Team"] == "night"
+
+
+def test_what_is_for_this_machine_goes_through_no_proxy(serve, peer, monkeypatch, tmp_path):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    (tmp_path / "a.csv").write_text(f"uid,t,lon,lat\na,{START},2,3")
+    peer.reply = nextbus(START)
+    client = serve(MARKS, webhooks=[{"url": peer.url}], feeds=[{"url": peer.url}])
+    assert main(["replay", "a.csv", "--url", client.url]) == 0
+    eventually(lambda: link(client)["delivered"] == 3)
 
 
 @pytest.fixture

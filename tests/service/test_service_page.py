@@ -27,6 +27,7 @@ def browser():
     if not (program := shutil.which("chromium")):
         skip_without("chromium")
     flags = ["--no-first-run", *(f"--disable-{flag}" for flag in FLAGS.split())]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=flags)
@@ -47,7 +48,7 @@ def visit(browser):
         route.fulfill(body=tile.getvalue(), content_type="image/png")
 
     def go(client):
-        page.route(lambda url: not url.startswith(client.url), answer)
+        page.route(lambda url: not url.startswith(f"{client.url}/"), answer)
         page.goto(client.url)
         return page
 

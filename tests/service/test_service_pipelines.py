@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import pytest
 import tarry
 from kill_trial import FENCES, key
-from samples import MARKS, YARD, fix, story, zigzag
+from samples import INSIDE, MARKS, OUTSIDE, YARD, fix, story
 from serving import arrow
-from tarry.service import geojson
+from tarry.service import catching_up, geojson
 from tarry.service.ledger import Ledger
 from tarry.service.settings import load
 
@@ -71,7 +71,8 @@ def feed_across_a_restart(serve, toml, rows):
 
 def assert_gives(client, name, whole):
     found = Counter(map(key, client.read(f"/current/{name}")["features"]))
-    assert (events := client.events(pipeline=name)), name
+    events = client.events(pipeline=name)
+    assert events, name
     for event in events:
         found[key(event)] += event["properties"].get("CHANGE", 1)
     assert +found == Counter(key(json.loads(own)) for own in geojson.features(whole)), name
@@ -105,9 +106,8 @@ def test_clean_and_smooth_in_chains(serve):
 
 
 def test_fixes_that_one_pipeline_refuses_reach_none(serve):
-    client = serve(
-        f'{MARKS}keep.reach = "number"\npipelines.near = {{operator = "range_join", radius = "reach"}}'
-    )
+    near = 'pipelines.near = {operator = "range_join", radius = "reach"}'
+    client = serve(f'{MARKS}keep.reach = "number"\n{near}')
     rows = [fix(0, track=str(n), reach=-1 if n == 3 else 5) for n in range(6)]
     with ThreadPoolExecutor(6) as threads:
         answers = list(threads.map(lambda row: client.post("/fixes", json=row), rows))
@@ -119,7 +119,7 @@ def test_fixes_that_one_pipeline_refuses_reach_none(serve):
     ]
 
 
-def test_only_a_changed_pipeline_starts_afresh(serve):
+def test_a_new_pipeline_begins_with_the_next_fix(serve):
     fences = 'pipelines.fences.operator = "geofence"\n'
     client = serve(fences)
     client.put_fence("yard", YARD)
@@ -130,11 +130,51 @@ def test_only_a_changed_pipeline_starts_afresh(serve):
     client.send_fixes(fix(1, route="7"))
     assert story(client) == [("enter", "yard", 1)]
     assert [(row["route"], row["FENCE_WITHIN"]) for row in client.rows("marks")] == [("7", True)]
+
+
+@pytest.mark.parametrize("entries", [1000, 4])
+def test_changed_settings_repeat_no_event_and_cut_no_stay_short(serve, monkeypatch, entries):
+    monkeypatch.setattr(catching_up, "_MOST_ENTRIES", entries)
+    client = serve()
+    client.put_fence("yard", YARD)
+    client.put_fence("gone", YARD)
+    client.delete("/fences/gone")
+    client.send_fixes(fix(0))
+    client.send_fixes([fix(200), fix(200, track="b")])
+    client.send_fixes([fix(201), fix(201, track="b")])
+    client.put_fence("new", YARD)
+    before = client.read("/status")["newest"]
     client.stop()
 
-    client = serve(f"{fences}pipelines.fences.margin = 5")
-    client.send_fixes(zigzag(2, 2))
-    assert [own[0] for own in story(client)] == ["enter", "enter", "exit"]
+    client = serve(history="1h")
+    client.send_fixes(fix(200))
+    client.send_fixes([fix(400), fix(500, OUTSIDE)])
+    rows = [own["properties"] for own in client.events(before, pipeline="fences")]
+    assert sorted((row["FENCE_EVENT"], row["FENCE_ID"], row["FENCE_DURATION"]) for row in rows) == [
+        ("enter", "new", 0),
+        ("exit", "new", 100),
+        ("exit", "yard", 500),
+    ]
+    assert [row["STAY_DURATION"] for row in client.rows("stays")] == [400]
+
+
+def test_a_file_of_fences_is_read_again_when_it_has_changed(serve):
+    toml = """
+    [pipelines.fences]
+    operator = "geofence"
+    fences = "halts.csv"
+    fence_id_field = "halt"
+    fence_radius = 50
+    """
+    Path("halts.csv").write_text(f"halt,lon,lat\nmarket,{INSIDE},50.05\n")
+    client = serve(toml)
+    client.send_fixes(fix(0))
+    client.stop()
+
+    Path("halts.csv").write_text(f"halt,lon,lat\nmarket,{INSIDE},50.05\nquay,{OUTSIDE},50.05\n")
+    client = serve(toml)
+    client.send_fixes([fix(1), fix(2, OUTSIDE)])
+    assert story(client) == [("enter", "market", 1), ("exit", "market", 1), ("enter", "quay", 1)]
 
 
 @pytest.mark.parametrize(
@@ -165,6 +205,9 @@ def test_only_a_changed_pipeline_starts_afresh(serve):
         ("pipelines.a = {operator = 'hangout_top', history = '1h'}", "history"),
         ("pipelines.a = {steps = ['stay', 'motion']}", "pipeline 'a'"),
         ("pipelines.a = {steps = ['stay'], tolerance = 1}", "move it into a step"),
+        ("pipelines.a = {operator = 'geofence', fence_radius = 5}", "a file of fences"),
+        ("pipelines.a = {operator = 'geofence', fences = 'none.zip'}", "none.zip"),
+        ("pipelines.a = {operator = 'geofence', fences = 5}", "path of a file"),
         ("pipelines.a = {operator = 'places'}", "pipeline 'a'"),
         ("pipelines.'a,b' = {operator = 'stay'}", "only letters"),
     ],

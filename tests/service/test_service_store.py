@@ -112,6 +112,47 @@ def test_a_lost_database_gives_503_and_then_it_goes_on(serve, postgres):
     assert story(client) == IN_AND_OUT
 
 
+def test_a_file_that_is_taken_away_gives_503_until_it_is_back(serve, tmp_path):
+    (folder := tmp_path / "a ?#% folder").mkdir()
+    client = serve(store=str(folder / "tarry.db"))
+    client.put_fence("yard", YARD)
+    client.send_fixes(fix(0))
+    away = folder.rename(tmp_path / "away")
+    folder.mkdir()
+    assert client.post("/fixes", json=fix(1, OUTSIDE)).status_code == 503
+    eventually(lambda: "unable to open" in client.get("/status").json()["error"])
+    assert not (folder / "tarry.db").exists()
+    for file in away.glob("tarry.db*"):
+        file.replace(folder / file.name)
+    eventually(lambda: is_up(client))
+    client.send_fixes(fix(1, OUTSIDE))
+    assert story(client) == IN_AND_OUT
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "DELETE FROM tarry_journal WHERE number = 2",
+        "UPDATE tarry_about SET value = 'other' WHERE name = 'identity'",
+        "DROP SCHEMA public CASCADE; CREATE SCHEMA public",
+    ],
+    ids=["older", "another", "empty"],
+)
+def test_a_database_that_comes_back_with_less_is_not_written_to(serve, postgres, loss):
+    client = serve(store=(store := postgres.new_database()))
+    client.put_fence("yard", YARD)
+    client.send_fixes(fix(0))
+    with connected(store) as connection:
+        connection.exec_driver_sql(loss)
+    with connected(store) as connection:
+        connection.exec_driver_sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+    eventually(lambda: "no longer holds" in (client.get("/status").json()["error"] or ""))
+    assert client.post("/fixes", json=fix(1, OUTSIDE)).status_code == 503
+
+
 @pytest.mark.parametrize("has_committed", [False, True])
 def test_a_commit_whose_answer_is_lost(serve, monkeypatch, has_committed):
     client = serve()
@@ -146,9 +187,11 @@ def test_retention_deletes_fixes_and_events_but_keeps_the_state(serve, store):
     eventually(lambda: count(store, schema.JOURNAL) == count(store, schema.EVENTS) == 0)
     eventually(lambda: client.events() == [])
     assert "after=3" in client.get("/events?after=1").json()["error"]
-    with connect(f"{client.socket_url}?after=1", proxy=None) as subscriber:
-        with pytest.raises(ConnectionClosed, match="4410"):
-            subscriber.recv(20)
+    with (
+        connect(f"{client.socket_url}?after=1", proxy=None) as subscriber,
+        pytest.raises(ConnectionClosed, match="4410"),
+    ):
+        subscriber.recv(20)
     client.stop()
 
     client = serve(store=store)
@@ -158,7 +201,23 @@ def test_retention_deletes_fixes_and_events_but_keeps_the_state(serve, store):
     ]
 
 
+def test_by_default_nothing_is_deleted(serve, tmp_path):
+    client = serve()
+    client.put_fence("yard", YARD)
+    client.send_fixes(zigzag(2))
+    client.stop()
+    with connected(str(tmp_path / "tarry.db")) as connection:
+        for table in (schema.JOURNAL, schema.EVENTS):
+            connection.execute(table.update().values(stored_at=0))
+    client = serve()
+    client.send_fixes(fix(2, OUTSIDE))
+    assert story(client) == IN_AND_OUT
+    assert len(client.get("/fixes").text.splitlines()) == 4
+
+
 def restore(fixture, store):
+    if "://" not in store:
+        Path(store).touch()
     with closing(sqlite3.connect(":memory:")) as old, connected(store) as connection:
         old.executescript(fixture.read_text())
         kinds = {"BLOB": "BYTEA", "DOUBLE": "FLOAT"} if "://" in store else {}
@@ -175,7 +234,7 @@ def restore(fixture, store):
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
 def test_the_store_of_every_version_goes_on(serve, store, fixture):
     restore(fixture, store)
-    client = serve(store=store, retention="forever")
+    client = serve(store=store)
     client.send_fixes([fix(600, OUTSIDE), fix(600, OUTSIDE, "b")])
     events = [
         (row["uid"], row["FENCE_EVENT"], row["FENCE_DURATION"]) for row in client.rows("fences")

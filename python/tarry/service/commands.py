@@ -58,6 +58,8 @@ def _serve(options: dict[str, Any]) -> None:
             folder = held.enter_context(TemporaryDirectory(prefix="tarry-demo-"))
             options |= {"store": str(Path(folder) / "demo.db"), "tiles": "", "retention": "1h"}
         settings = load(path, options)
+        if is_demo and (settings.mqtt or settings.feeds):
+            raise TarryError("a demo keeps nothing, so it takes no mqtt or feeds: leave them out")
         features = [] if fences is None else _read_fences(fences, id_field, radius, settings)
         service = Service(settings, fences=features, demo=is_demo)
         # Collections that looked through all the libraries would hold up requests.
@@ -93,6 +95,8 @@ def _replay(options: dict[str, Any]) -> None:
         f"{totals['accepted']:,} fixes were stored, {totals['late']:,} of them too late for a "
         f"pipeline; {totals['invalid']:,} rows were invalid"
     )
+    if totals["late"]:
+        print("Late ones are behind their tracks. To replay a file afresh, use a new store.")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -121,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="URL",
         help=f"A SQLite file or postgresql://... Default: {default.store}.",
     )
-    add("--retention", metavar="SPAN", help=f"Or forever. Default: {default.retention}.")
+    add("--retention", metavar="SPAN", help="Delete older fixes and events. Default: forever.")
     add("--history", metavar="SPAN", help=f"How old a backlog may be. Default: {default.history}.")
     add("--forget-after", metavar="SPAN", help="Close and free tracks that are silent for longer.")
     add("--wall-clock", metavar="SPAN", help="Let time pass without fixes, this far behind now.")

@@ -1,7 +1,9 @@
 """What differs between SQLite and PostgreSQL: how to connect durably, and how to be alone."""
 
+import os
 import sqlite3
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +56,12 @@ def engine_for(store: str) -> sql.Engine:
             "store must be the path of a SQLite file, or a URL such as postgresql://user@host/name"
         )
     path = Path(str(url.database)).expanduser().resolve()
-    engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), hide_parameters=True)
+    # In this mode a missing file is an error, and not an empty store.
+    connect = partial(
+        sqlite3.connect, f"{path.as_uri()}?mode=rw", uri=True, check_same_thread=False
+    )
+    url = sql.URL.create("sqlite", database=str(path))
+    engine = sql.create_engine(url, creator=connect, hide_parameters=True)
     sql.event.listen(engine, "connect", _prepare_sqlite)
     # The driver's own transactions leave out changes to the schema.
     sql.event.listen(engine, "begin", lambda own: own.exec_driver_sql("BEGIN"))
@@ -67,10 +74,20 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
         connection.execute(f"PRAGMA {setting}")
 
 
-def connect_alone(engine: sql.Engine, held: ExitStack) -> sql.Connection:
+def files_of(engine: sql.Engine) -> list[int]:
+    """Which files have the store's names now."""
+    ends = ("", "-wal") if engine.dialect.name == "sqlite" else ()
+    return [os.stat(f"{engine.url.database}{end}").st_ino for end in ends]  # noqa: PTH116
+
+
+def connect_alone(engine: sql.Engine, held: ExitStack, *, create: bool) -> sql.Connection:
     """No other service can do the same until `held` is closed, or this process ends."""
     if engine.dialect.name == "sqlite":
-        _lock_file(Path(str(engine.url.database)), held)
+        path = Path(str(engine.url.database))
+        # SQLite gives its other files the permissions of this one.
+        if create and not path.exists():
+            path.touch(0o600)
+        _lock_file(path, held)
     connection = held.enter_context(engine.connect())
     # The pool would keep the session, and with it the lock.
     held.callback(connection.invalidate)
@@ -81,9 +98,6 @@ def connect_alone(engine: sql.Engine, held: ExitStack) -> sql.Connection:
 
 
 def _lock_file(path: Path, held: ExitStack) -> None:
-    # SQLite gives its other files the permissions of this one.
-    if not path.exists():
-        path.touch(0o600)
     lock = held.enter_context(closing(sqlite3.connect(f"{path}-lock", _LOCK_SECONDS)))
     try:
         lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

@@ -72,7 +72,7 @@ class Events:
 
     def publish(self, blocks: Sequence[Block], newest: int) -> None:
         if newest != self.newest + sum(own.last - own.first + 1 for own in blocks):
-            # A commit went through though its answer was lost, or the store is another.
+            # A commit went through though its answer was lost.
             self._recent.clear()
         self._recent += blocks
         while self._recent and (

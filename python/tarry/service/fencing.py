@@ -20,6 +20,7 @@ from tarry.service.refusals import TooLarge
 Feature: TypeAlias = dict[str, Any]
 
 _HALF_THE_EARTH = 20_000_000
+_MOST_PROPERTY_BYTES = 64 << 10
 
 
 def one_fence(name: str, document: Any) -> Feature:
@@ -70,9 +71,18 @@ def check(features: list[Feature], most_vertices: int, allowances: Iterable[str]
             raise bad_fence(name, "is off the map: give longitudes, then latitudes")
         if metres(f"the radius of fence {name!r}", radius_of(feature)) > _HALF_THE_EARTH:
             raise bad_fence(name, "has a radius larger than the Earth: give metres")
-        for field, value in fields_of(feature, allowances).items():
-            span(f"{field!r} of fence {name!r}", value)
+        if len(orjson.dumps(feature["properties"])) > _MOST_PROPERTY_BYTES:
+            raise TooLarge(
+                f"fence {name!r} has over {_MOST_PROPERTY_BYTES:,} bytes of properties: drop some"
+            )
+    check_fields(features, allowances)
     indexed(features)
+
+
+def check_fields(features: Iterable[Feature], allowances: Iterable[str]) -> None:
+    for feature in features:
+        for field, value in fields_of(feature, allowances).items():
+            span(f"{field!r} of fence {feature['id']!r}", value)
 
 
 def indexed(features: Iterable[Feature]) -> Fences:

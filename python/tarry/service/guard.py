@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tarry.service.settings import Settings, is_loopback
 
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
 _DEVICE_ROUTES = {
     ("POST", "/fixes"),
     ("POST", "/owntracks"),
@@ -50,6 +51,9 @@ class Guard:
             return 403, "the request comes from a foreign Origin: add it to origins"
 
         if self._settings.token is None:
+            # A proxy or a tunnel brings other machines to loopback, often under its own Host.
+            if any(name in headers for name in _PROXY_HEADERS):
+                return 403, "the request came through a proxy, so the service needs a token"
             return None
         given = _tokens(scope, headers)
         if _matches(self._settings.token, given):

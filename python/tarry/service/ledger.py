@@ -4,6 +4,7 @@ An entry of the journal and the events that it causes are one transaction. So ea
 exactly once, and a replay only has to bring the state up to date.
 """
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,16 +17,19 @@ import orjson
 
 from tarry.errors import TarryError
 from tarry.service import fencing, tables
+from tarry.service.catching_up import caught_up
 from tarry.service.events import Block, numbered
 from tarry.service.fencing import Feature
 from tarry.service.inputs.fixes import Fixes, joined, schema_with
-from tarry.service.pipelines import designs
-from tarry.service.refusals import NotFound
+from tarry.service.pipelines import Design, Pipeline, designs
+from tarry.service.refusals import Lost, NotFound
 from tarry.service.schema import EVENTS, JOURNAL
 from tarry.service.settings import Settings, seconds
 from tarry.service.snapshots import Snapshots
 from tarry.service.state import Outcome, State, with_id_name
 from tarry.service.store import Store
+
+log = logging.getLogger("tarry")
 
 # A snapshot waits for this many times as much work as the last one held up.
 _WORK_PER_PAUSE = 50
@@ -53,11 +57,14 @@ class Ledger:
     def open(self) -> None:
         self.store.open()
         with self.store.transaction():
-            identity, self.notes = self.notes.get("identity"), self.store.notes()
+            notes = self.store.notes()
             entries, events = self.store.numbers(JOURNAL), self.store.numbers(EVENTS)
-        self.snapshots.open(self.notes)
-        newest = max(entries.stop - 1, self.snapshots.entry)
-        if not (self._is_in_step and (newest, self.notes["identity"]) == (self._entry, identity)):
+        self.snapshots.open(notes)
+        newest, identity = max(entries.stop - 1, self.snapshots.entry), notes["identity"]
+        if newest < self._entry or identity != self.notes.get("identity", identity):
+            raise Lost
+        self.notes = notes
+        if not (self._is_in_step and newest == self._entry):
             self._load()
         self.expired_event = int(self.notes.get("expired event", 0))
         self.last_event = max(events.stop - 1, self.expired_event)
@@ -72,25 +79,35 @@ class Ledger:
         self.state = State(self._threads, forget_after)
         if manifest := self.snapshots.manifest:
             self.state.restore(manifest, self.snapshots.part, self.designs)
-        self._entry, began = self.snapshots.entry, time.perf_counter()
-        for row in self.store.rows(JOURNAL, self._entry):
-            self._entry += 1
-            if row.number != self._entry:
-                raise TarryError(f"entry {self._entry} is missing from the store: restore a backup")
+        entry, began = self.snapshots.entry, time.perf_counter()
+        for row in self.store.rows(JOURNAL, entry):
+            if row.number != (entry := entry + 1):
+                raise TarryError(f"entry {entry} is missing from the store: restore a backup")
             self.state.replay(row.kind, row.body)
-        self._work_seconds = time.perf_counter() - began
+        self._entry, self._work_seconds = entry, time.perf_counter() - began
 
         with self.store.transaction():
             self.fences, self.fences_changed = self.store.fences(), time.time()
-        fences = list(self.fences.values())
         wanted = {design.name: design.fingerprint for design in self.designs}
         if manifest is None or manifest["pipelines"] != wanted:
-            fencing.check(fences, 2**63, self.allowances)
-            self.state.complete(self.designs, fences)
+            fencing.check_fields(self.fences.values(), self.allowances)
+            known, restored = manifest["pipelines"] if manifest else {}, self.state.pipelines
+            self.state.pipelines = {
+                own.name: restored.get(own.name) or self._started(own, own.name in known)
+                for own in self.designs
+            }
             # No entry may follow until the store knows which pipelines it will have met.
             self._begin_snapshot()
             self.snapshots.go_on(math.inf)
         self._is_in_step = True
+
+    def _started(self, design: Design, has_changed: bool) -> Pipeline:
+        if has_changed:
+            log.warning("pipeline %r has other settings now, and catches up", design.name)
+            return caught_up(design, self.fences, self.store)
+        pipeline = Pipeline(design)
+        pipeline.change_fences(self.fences.values(), [])
+        return pipeline
 
     def add_fixes(self, requests: Sequence[Fixes]) -> list[int]:
         """Returns how many of each were late."""

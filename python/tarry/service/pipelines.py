@@ -16,10 +16,10 @@ from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.fences import Fences
-from tarry.files import read
 from tarry.operators import OPERATORS, call_of
 from tarry.options import INPUT_DEFAULTS, StreamOptions
 from tarry.service import fencing
+from tarry.service.gear import digests, with_files_read
 from tarry.service.inputs.fixes import ID, TIME, X, Y, schema_with, widened
 from tarry.service.settings import Settings
 from tarry.stream import Stream
@@ -48,12 +48,15 @@ class Design:
     follows_fences: bool
     # The ids of a join's queries that move.
     query_tracks: str | None
+    # Of the files of fences, queries and roads that it names.
+    digests: list[str]
 
     @property
     def fingerprint(self) -> str:
         """A saved stream goes on only under the design that it began with."""
         columns = [(own.name, str(own.type)) for own in self.schema]
-        return json.dumps([self.given, self.stream_options, columns], sort_keys=True, default=str)
+        parts = [self.given, self.stream_options, columns, *self.digests]
+        return json.dumps(parts, sort_keys=True, default=str)
 
 
 def designs(settings: Settings) -> list[Design]:
@@ -97,6 +100,7 @@ def _design(name: str, given: Mapping[str, Any], settings: Settings) -> Design:
         frozenset(own["allowance_field"] for own in following if "allowance_field" in own),
         bool(following),
         query_tracks,
+        [own for step in _steps(given) for own in digests(step)],
     )
 
 
@@ -137,10 +141,12 @@ def _step(options: dict[str, Any], shared: Mapping[str, Any], fences: Fences) ->
     for option in options.keys() & StreamOptions.__annotations__.keys():
         raise TarryError(f"{option} holds for the whole chain: move it out of the step")
     parameters = list(inspect.signature(OPERATORS[name]).parameters.values())[1:]
+    asks_fences = options.get("queries") == "fences"
+    options = with_files_read(name, options)
     if "fences" in (own.name for own in parameters):
         options.setdefault("fences", fences)
-    if isinstance(queries := options.get("queries"), str):
-        options["queries"] = fences if queries == "fences" else read(queries, backend="arrow")
+    if asks_fences:
+        options["queries"] = fences
     for own in parameters:
         if own.default is own.empty and own.name not in options:
             raise TarryError(f"{name} needs {own.name}: give it")

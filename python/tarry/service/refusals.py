@@ -23,3 +23,13 @@ class Unavailable(Refusal):
     """Nothing is acknowledged, and the same request can be sent again."""
 
     status = 503
+
+
+class Lost(Unavailable):
+    """To go on would give old numbers to new events, and subscribers would skip them."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the store no longer holds what was acknowledged (put it back, or restart the service "
+            "to go on from what it has)"
+        )

@@ -258,12 +258,14 @@ class _Routes:
             "id_field": ledger.state.id_name or ID,
             "received": writer.received,
             "late": writer.late,
+            "invalid": writer.invalid,
             "newest": self._events.newest,
             "fences": len(ledger.fences),
             "fences_changed": ledger.fences_changed,
             "subscribers": self._subscribers,
             "pipelines": {design.name: design.operators for design in ledger.designs},
             "tiles": self._settings.tiles,
+            "tiles_are_chosen": self._settings.tiles != Settings.tiles,
             "tiles_credit": self._settings.tiles_credit,
         }
         return _json(status | self._about, 503 if writer.trouble else 200)

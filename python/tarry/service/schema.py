@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from tarry.errors import TarryError
+from tarry.service.refusals import Lost
 
 # SQLite keeps rows in the order of a key only if its type is spelt INTEGER.
 _NUMBER = sql.BigInteger().with_variant(sql.Integer(), "sqlite")
@@ -57,7 +58,7 @@ def version() -> int:
     return len(MIGRATIONS) + 1
 
 
-def migrate(connection: sql.Connection) -> None:
+def migrate(connection: sql.Connection, *, create: bool) -> None:
     """In the caller's transaction, so a step that fails leaves the old version whole."""
     own = ABOUT.c.name == "version"
     if sql.inspect(connection).has_table(ABOUT.name):
@@ -69,6 +70,8 @@ def migrate(connection: sql.Connection) -> None:
             )
         for step in MIGRATIONS[found - 1 :]:
             step(connection)
-    else:
+    elif create:
         _create(connection)
+    else:
+        raise Lost
     connection.execute(ABOUT.update().where(own).values(value=str(version())))

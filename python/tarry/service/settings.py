@@ -80,7 +80,7 @@ class Broker:
     ca_file: str | None = None
 
     def __post_init__(self) -> None:
-        _check_url(self.url, "mqtt", "mqtts")
+        check_url(self.url, "mqtt", "mqtts")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Feed:
     id_prefix: str = ""
 
     def __post_init__(self) -> None:
-        _check_url(self.url, "http", "https")
+        check_url(self.url, "http", "https")
         if not seconds("every", self.every):
             raise TarryError("a feed's every must be more than zero")
 
@@ -104,7 +104,7 @@ class Webhook:
     pipelines: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        _check_url(self.url, "http", "https")
+        check_url(self.url, "http", "https")
 
 
 def _default_pipelines() -> dict[str, dict[str, Any]]:
@@ -120,7 +120,7 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = 8750
     store: str = "tarry.db"
-    retention: str | float = "30d"
+    retention: str | float = "forever"
     snapshot_after: str | float = "10s"
     history: str | float = "6h"
     forget_after: str | float | None = None
@@ -150,7 +150,7 @@ class Settings:
         if not 0 <= self.port < 2**16:
             raise TarryError(f"port must be from 0 to 65535, not {self.port}")
         if self.tiles:
-            _check_url(self.tiles, "http", "https")
+            check_url(self.tiles, "http", "https")
         if not self.pipelines:
             raise TarryError("pipelines is empty: name one, or leave it out")
         for name in {n for hook in self.webhooks for n in hook.pipelines} - self.pipelines.keys():
@@ -182,6 +182,11 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def may_use_proxy(url: str) -> bool:
+    """What is meant for this machine must not leave it through HTTP_PROXY."""
+    return not is_loopback(urlsplit(url).hostname or "")
 
 
 def without_secrets(url: str) -> str:
@@ -241,7 +246,7 @@ def _is_word(text: str) -> bool:
     return text.isascii() and text.isprintable() and " " not in text
 
 
-def _check_url(url: str, *schemes: str) -> None:
+def check_url(url: str, *schemes: str) -> None:
     try:
         parts = urlsplit(url)
         is_right = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0

@@ -1,6 +1,5 @@
 """All that the journal's entries add up to. Live requests and a replay take the same way."""
 
-import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -16,8 +15,6 @@ from tarry.service.fencing import Feature
 from tarry.service.inputs.fixes import ID
 from tarry.service.pipelines import ROW, Design, Pipeline
 from tarry.service.positions import Positions
-
-log = logging.getLogger("tarry")
 
 # Smaller batches are not worth a thread for each pipeline.
 _LEAST_FOR_THREADS = 2000
@@ -102,19 +99,8 @@ class State:
         self.id_name = manifest["id_name"]
         self.positions = Positions(self._forget_after, tables.from_bytes(part("positions")))
         for design in designs:
-            saved = manifest["pipelines"].get(design.name)
-            if saved == design.fingerprint:
+            if manifest["pipelines"].get(design.name) == design.fingerprint:
                 self.pipelines[design.name] = Pipeline(design, part(f"pipeline {design.name}"))
-            elif saved is not None:
-                log.warning("pipeline %r has other settings now, and starts afresh", design.name)
-
-    def complete(self, designs: list[Design], fences: list[Feature]) -> None:
-        """Starts the pipelines that were not restored."""
-        restored, self.pipelines = self.pipelines, {}
-        for design in designs:
-            self.pipelines[design.name] = restored.get(design.name) or Pipeline(design)
-            if design.name not in restored:
-                self.pipelines[design.name].change_fences(fences, [])
 
 
 def with_id_name(fixes: pa.Table, name: str) -> pa.Table:

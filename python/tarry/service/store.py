@@ -4,14 +4,14 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any
 
 import orjson
 import sqlalchemy as sql
 
 from tarry.service import schema
-from tarry.service.databases import connect_alone, engine_for
+from tarry.service.databases import connect_alone, engine_for, files_of
 from tarry.service.fencing import Feature
 from tarry.service.refusals import Unavailable
 from tarry.service.schema import ABOUT, EVENTS, FENCES, JOURNAL, SNAPSHOT
@@ -35,7 +35,7 @@ def _failures() -> Iterator[None]:
 class Store:
     def __init__(self, store: str) -> None:
         self._engine, self._held = engine_for(store), ExitStack()
-        url = self._engine.url
+        url, self._was_opened = self._engine.url, False
         self.kind = self._engine.dialect.name
         self.name = url.database if self.kind == "sqlite" else f"PostgreSQL at {url.host or ''}"
 
@@ -43,10 +43,13 @@ class Store:
         """It writes, so it fails for as long as the disk is full."""
         self.close()
         with _failures():
-            self._writer = connect_alone(self._engine, self._held)
+            self._writer = connect_alone(self._engine, self._held, create=not self._was_opened)
+        self._files: list[Any] = []
         with self.transaction():
-            schema.migrate(self._writer)
+            schema.migrate(self._writer, create=not self._was_opened)
             self.note("opened", str(time.time()))
+        with _failures():
+            self._files, self._was_opened = files_of(self._engine), True
 
     def close(self) -> None:
         with suppress(Unavailable), _failures():
@@ -55,8 +58,12 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with _failures(), self._writer.begin():
-            yield
+        with _failures():
+            with self._writer.begin():
+                yield
+            # SQLite would go on writing to a file that has been deleted.
+            if self._files and self._files != files_of(self._engine):
+                raise OSError("its file was replaced")
 
     # These are for the thread that opened it, within a transaction.
 
@@ -121,6 +128,15 @@ class Store:
                     break
             rows = sql.select(table).where(number > after, number <= last).order_by(number)
             return reader.execute(rows).all()
+
+    def before_tail(self, table: sql.Table, most_rows: int, most_bytes: int) -> int:
+        """The number after which the rows are within both limits."""
+        sizes = sql.select(table.c.number, sql.func.length(table.c.body))
+        with _failures(), self._engine.connect() as reader:
+            newest = reader.execute(sizes.order_by(table.c.number.desc()).limit(most_rows)).all()
+        totals = accumulate(size for _, size in newest)
+        count = sum(total <= most_bytes for total in totals)
+        return int(newest[0].number) - count if newest else 0
 
     def rows(self, table: sql.Table, after: int) -> Iterator[sql.Row[Any]]:
         while rows := self.page(table, after):

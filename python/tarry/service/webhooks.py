@@ -11,7 +11,7 @@ from tarry.service import geojson
 from tarry.service.events import Batch
 from tarry.service.refusals import Gone, Unavailable
 from tarry.service.retrying import Link
-from tarry.service.settings import Webhook
+from tarry.service.settings import Webhook, may_use_proxy
 from tarry.service.writer import Writer
 
 _ANSWER_SECONDS = 15
@@ -30,7 +30,11 @@ class Sender:
         await self._remember()
 
     async def run(self) -> None:
-        async with httpx.AsyncClient(timeout=_ANSWER_SECONDS, headers=self._hook.headers) as client:
+        async with httpx.AsyncClient(
+            timeout=_ANSWER_SECONDS,
+            headers=self._hook.headers,
+            trust_env=may_use_proxy(self._hook.url),
+        ) as client:
             while True:
                 try:
                     batch = await self._writer.events.next(self._after, self._hook.pipelines)

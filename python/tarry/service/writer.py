@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -24,6 +25,7 @@ _MOST_ROWS = 500_000
 # How often it tries a lost store again, deletes what has expired, and reads the wall clock.
 _CHORE_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 60
+_WARNING_SECONDS = 60
 
 
 @dataclass
@@ -38,7 +40,8 @@ class Writer:
         self.events = Events(self.ledger.store)
         # Why nothing can be written, for as long as that is so.
         self.trouble: str | None = None
-        self.received = self.late = 0
+        self.received = self.late = self.invalid = 0
+        self._warned_at = -math.inf
         self._jobs: deque[_Job] = deque()
         self._wake, self._is_stopping = threading.Event(), False
         self._chores_due = 0.0
@@ -62,6 +65,14 @@ class Writer:
             return 0
         late: int = await self._submit(fixes)
         self.received, self.late = self.received + len(fixes), self.late + late
+        self.invalid += sum(fixes.invalid.values())
+        # Phones, brokers and feeds read no receipt.
+        if late and time.monotonic() > self._warned_at + _WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            log.warning(
+                "%d stored fixes were too late for a pipeline: raise history or lateness",
+                self.late,
+            )
         return late
 
     async def call(self, work: Callable[[], Answer]) -> Answer:
@@ -168,12 +179,8 @@ class Writer:
     def _answer(self, answers: list[tuple[asyncio.Future[Any], Any]]) -> None:
         """Events go first, so that whoever is answered can read them."""
         ledger = self.ledger
-        news, ledger.news, newest, expired = (
-            ledger.news,
-            [],
-            ledger.last_event,
-            ledger.expired_event,
-        )
+        news, ledger.news = ledger.news, []
+        newest, expired = ledger.last_event, ledger.expired_event
 
         def tell() -> None:
             self.events.publish(news, newest)

@@ -12,7 +12,7 @@ from tarry.service.inputs.bodies import PHONES, BodyReader, read_as_file
 from tarry.service.inputs.fixes import ID, Fixes
 from tarry.service.refusals import TooLarge
 from tarry.service.retrying import Link, add_patiently
-from tarry.service.settings import Feed, Settings, seconds
+from tarry.service.settings import Feed, Settings, may_use_proxy, seconds
 from tarry.service.writer import Writer
 
 _ANSWER_SECONDS = 30
@@ -28,9 +28,13 @@ class Poller:
 
     async def run(self) -> None:
         every, last = seconds("every", self._feed.every), None
-        # A redirect would take the headers, and so the key, to whichever host it names.
-        options = {"headers": self._feed.headers, "follow_redirects": not self._feed.headers}
-        async with httpx.AsyncClient(timeout=None, **options) as client:  # type: ignore[arg-type]
+        async with httpx.AsyncClient(
+            timeout=None,
+            headers=self._feed.headers,
+            # A redirect would take the headers, and so the key, to whichever host it names.
+            follow_redirects=not self._feed.headers,
+            trust_env=may_use_proxy(self._feed.url),
+        ) as client:
             while True:
                 began = time.monotonic()
                 try:

@@ -92,8 +92,8 @@ class Subscription:
                 raise TooLarge(f"it is over the limit of {most:,} bytes")
             # A topic that was subscribed to by its whole name may be shared by many devices.
             is_shared = message.topic in self._broker.topics
-            track = owntracks_track(message.topic)
-            track = None if is_shared and track == message.topic else track
+            named = owntracks_track(message.topic)
+            track = None if is_shared and named == message.topic else named
             reading = replace(self._settings.input, track_id=track)
             return self._reader.body(body, reading) if body else NO_FIXES
         except Exception as error:
