@@ -124,6 +124,14 @@ def test_a_collection_adds_many_fences_or_none(serve):
     assert story(client) == [("enter", "split", 1), ("enter", "2", 1)]
 
 
+def test_parts_of_one_fence_must_agree(serve):
+    client = serve()
+    for differing in ("radius", "min_dwell"):
+        features = [fence(name="halt", **{differing: own}) for own in (10, 20)]
+        answer = client.post("/fences", json={"type": "FeatureCollection", "features": features})
+        assert "'halt' has parts that differ" in answer.json()["error"]
+
+
 POINT = {"type": "Point", "coordinates": [0, 0]}
 BAD_FENCES = [
     ("{", 400, "not valid JSON"),

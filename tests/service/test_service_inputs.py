@@ -111,6 +111,11 @@ def test_the_query_says_how_to_read(shared, body, query):
     assert essentials(rows)[0][1:] == (WHEN, pytest.approx(LON), pytest.approx(LAT, abs=1e-3))
 
 
+@pytest.mark.parametrize("body", ["[]", "uid,t,lon,lat\n", arrow(table("a")[:0])], ids=range(3))
+def test_no_rows_are_no_fault(shared, body):
+    assert shared.post("/fixes", content=body).json() == {"accepted": 0, "invalid": 0, "late": 0}
+
+
 def test_gzip(shared):
     body, headers = gzip.compress(row("zipped").encode()), {"Content-Encoding": "gzip"}
     rows = new_rows(shared, lambda: shared.post("/fixes", content=body, headers=headers))
@@ -199,6 +204,8 @@ BAD = [
     (row("a", timestamp=1e300), 400, "a day ahead"),
     (row("a", load="heavy"), 400, "'load'"),
     (row("a", **{f"c{n}": 0 for n in range(300)}), 413, "columns"),
+    ("hello, world", 400, "no column is recognised"),
+    (f"// a comment\n{row('a')}", 400, "no GeoJSON"),
     ("t,lon,lat\n1,2,3", 400, "no track id"),
     ("id,t,lon,lat\n1,1,2,3", 400, "track_id_field"),
     ("uid,t,lon,lat\na,1,2,3\nb,2,3", 400, "the body has 4 columns"),
@@ -211,6 +218,10 @@ BAD = [
     (bomb(), 413, "unpacks"),
     (shared_text(), 413, "unpacks"),
     ("uid,t,x,y\n" + "a,1,2,3\n" * 5001, 413, "5,001 rows"),
+    ("a," * 50_000 + "\n" + "1," * 40_000, 413, "50,001 columns"),
+    ("".join(f"c{n}," for n in range(300)) + "x\n" + "1," * 300 + "1", 413, "301 columns"),
+    (arrow(pa.table({f"c{n}": [1] for n in range(300)})), 413, "300 columns"),
+    ('<?xml version="1.0"?><gpx/>', 400, "tarry replay"),
     (" " * 200_001, 413, "200,000 bytes"),
 ]
 
@@ -235,6 +246,18 @@ def test_the_limit_holds_without_a_length_and_after_inflating(shared):
         for body in (gzip.compress(b" " * 10**7), gzip.compress(WSO2.encode())[:-9], b"plain")
     ]
     assert answers == [413, 400, 400]
+
+
+def test_a_body_of_countless_small_parts_is_refused(serve):
+    client, batch = serve(), table("a").to_batches()[0]
+    bodies = {
+        "objects and lists": "[" + "[]," * 3_000_000 + "[]]",
+        "nested": "[" * 4_000_000,
+        "batches": arrow(pa.Table.from_batches([batch] * 10_001)),
+    }
+    for cause, body in bodies.items():
+        answer = client.post("/fixes", content=body)
+        assert (answer.is_client_error, cause in answer.text) == (True, True), answer.text
 
 
 @pytest.mark.parametrize("query", ["dayfist=true", "timezone=Mars", "wkid=planar", "time_unit=h"])

@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from requirements import skip_without
 from samples import INSIDE, OUTSIDE, YARD, fence, fix
 from tarry.cli import main
+from tarry.service.settings import Settings
 
 FLAGS = "gpu quic background-networking component-update sync"
 TILES = "https://tiles.invalid/{z}/{x}/{y}.png"
@@ -117,6 +118,23 @@ def test_draw_a_polygon_replay_buses_and_reload(serve, visit):
     assert {ORANGE, BLUE} <= colours(page)
     assert page.tiles
     assert all(url.startswith("https://tiles.invalid/") for url in page.tiles)
+
+
+def test_the_default_tile_server_learns_nothing_until_the_viewer_agrees(serve, visit, monkeypatch):
+    monkeypatch.setattr(Settings, "tiles", TILES)
+    client = serve(tiles=TILES)
+    client.send_fixes(fix(0))
+    expect((page := visit(client)).locator("#tracks")).to_have_text("1")
+    expect(page.locator("#offer")).to_contain_text("tiles.invalid")
+    assert BLUE in colours(page)
+    assert page.tiles == []
+    with page.expect_request(re.compile("tiles.invalid")):
+        press(page, "Show it")
+    with page.expect_request(re.compile("tiles.invalid")):
+        page.reload()
+    expect(page.locator("#offer")).to_be_hidden()
+    press(page, "Street map")
+    expect(page.locator("#credit")).to_be_hidden()
 
 
 def test_edit_rename_import_and_delete(serve, visit):

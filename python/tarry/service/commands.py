@@ -60,25 +60,23 @@ def _serve(options: dict[str, Any]) -> None:
         settings = load(path, options)
         if is_demo and (settings.mqtt or settings.feeds):
             raise TarryError("a demo keeps nothing, so it takes no mqtt or feeds: leave them out")
-        features = [] if fences is None else _read_fences(fences, id_field, radius, settings)
-        service = Service(settings, fences=features, demo=is_demo)
+        document = None if fences is None else _as_geojson(fences, radius)
+        service = Service(settings, fences=document, fence_id_field=id_field, demo=is_demo)
         # Collections that looked through all the libraries would hold up requests.
         gc.freeze()
         kept = "simulated traffic" if is_demo else f"store: {service.writer.ledger.store.name}"
         service.run(lambda address: print(f"tarry is serving {address} ({kept})", flush=True))
 
 
-def _read_fences(path: str, id_field: Any, radius: Any, settings: Settings) -> Any:
+def _as_geojson(path: str, radius: float | None) -> Any:
     import orjson
 
     from tarry.fences.sources import read_vector_frame
-    from tarry.service.fencing import many_fences
 
     frame = read_vector_frame(path).to_crs(4326)
     if radius is not None:
         frame["radius"] = radius
-    document = orjson.loads(frame.to_json(drop_id=True, default=str))
-    return many_fences(document, id_field, settings.limits.fences)
+    return orjson.loads(frame.to_json(drop_id=True, default=str))
 
 
 def _replay(options: dict[str, Any]) -> None:

@@ -30,7 +30,9 @@ def one_fence(name: str, document: Any) -> Feature:
     return _feature(name, in_system(shapes, 4326 if shapes.crs else None), _properties(feature))
 
 
-def many_fences(document: Any, id_field: str | None, most: int) -> list[Feature]:
+def many_fences(
+    document: Any, id_field: str | None, most: int, allowances: Iterable[str]
+) -> list[Feature]:
     """Features that share an id are one fence."""
     shapes, features = from_geojson(document), _features(document)
     geometries = in_system(shapes, 4326 if shapes.crs else None)
@@ -42,11 +44,17 @@ def many_fences(document: Any, id_field: str | None, most: int) -> list[Feature]
         name = next((own for own in choices if type(own) in (str, int)), None)
         if name is None:
             raise TarryError(
-                f"feature {place}, counting from 0, has no {id_field or 'id or name'}: set "
-                f"id_field to one of {list(_properties(feature))[:40]}"
+                f"fence {place}, counting from 0, has no {id_field or 'id or name'}: set "
+                f"id_field to one of {[n for n in _properties(feature) if n != 'radius'][:40]}"
             )
         places.setdefault(str(name), []).append(place)
     check_count(len(places), most)
+    for name, own in places.items():
+        parts = [{"properties": _properties(features[place])} for place in own]
+        terms = [(radius_of(part), fields_of(part, allowances)) for part in parts]
+        if any(other != terms[0] for other in terms):
+            fault = "has parts that differ in radius or dwell: set id_field to tell them apart"
+            raise bad_fence(name, fault)
     return [
         _feature(name, geometries[own], _properties(features[own[0]]))
         for name, own in places.items()

@@ -196,7 +196,10 @@ class _Routes:
 
     async def post_fences(self, request: Request) -> Response:
         field, most = request.query_params.get("id_field"), self._limits.fences
-        features, new = await self._put(request, lambda own: fencing.many_fences(own, field, most))
+        spans = self._ledger.allowances
+        features, new = await self._put(
+            request, lambda own: fencing.many_fences(own, field, most, spans)
+        )
         return _json({"fences": len(features), "new": new})
 
     async def _put(self, request: Request, read: Any) -> tuple[list[fencing.Feature], int]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import uvicorn
@@ -24,11 +24,20 @@ log = logging.getLogger("tarry")
 
 class Service:
     def __init__(
-        self, settings: Settings, *, fences: Sequence[fencing.Feature] = (), demo: bool = False
+        self,
+        settings: Settings,
+        *,
+        fences: Any = None,
+        fence_id_field: str | None = None,
+        demo: bool = False,
     ) -> None:
-        self._settings, self._fences = settings, list(fences)
+        """`fences` is GeoJSON, to add at the start."""
+        self._settings, self._fences = settings, []
         self.writer = writer = Writer(settings)
-        fencing.check(self._fences, settings.limits.fence_vertices, writer.ledger.allowances)
+        if fences is not None:
+            limits, allowances = settings.limits, writer.ledger.allowances
+            self._fences = fencing.many_fences(fences, fence_id_field, limits.fences, allowances)
+            fencing.check(self._fences, limits.fence_vertices, allowances)
         # Webhooks come first, so that they miss nothing.
         links: list[Any] = [Sender(hook, writer) for hook in settings.webhooks]
         links += [Subscription(broker, settings, writer) for broker in settings.mqtt]

@@ -1,6 +1,7 @@
 """An Arrow body as a table. A few bytes can claim to be gigabytes, so sizes are checked first."""
 
 import struct
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from tarry.errors import TarryError
 from tarry.inputs.values import is_text
-from tarry.service.inputs.rows import check_rows
+from tarry.service.inputs.rows import check_columns, check_rows
 from tarry.service.refusals import TooLarge
 from tarry.service.settings import Limits
 
@@ -16,6 +17,7 @@ _FILE_MAGIC = b"ARROW1\0\0"
 _CONTINUATION = b"\xff\xff\xff\xff"
 # How many times the limit on a body it may become, once decompressed and decoded.
 _MOST_GROWTH = 8
+_MOST_MESSAGES = 10_000
 
 
 def is_arrow(body: bytes) -> bool:
@@ -28,9 +30,13 @@ def read_arrow(body: bytes, limits: Limits) -> pa.Table:
     try:
         # A file is a stream with a frame around it.
         stream = pa.py_buffer(body)[len(_FILE_MAGIC) if body.startswith(_FILE_MAGIC) else 0 :]
-        if sum(map(_unpacked_bytes, pa.ipc.MessageReader.open_stream(stream))) > most:
+        messages = list(islice(pa.ipc.MessageReader.open_stream(stream), _MOST_MESSAGES + 1))
+        if len(messages) > _MOST_MESSAGES:
+            raise TooLarge(f"the Arrow body has over {_MOST_MESSAGES:,} batches: combine them")
+        if sum(map(_unpacked_bytes, messages)) > most:
             raise too_large
-        table = pa.ipc.open_stream(stream).read_all()
+        check_columns(len((reader := pa.ipc.open_stream(stream)).schema))
+        table = reader.read_all()
         check_rows(len(table), limits.rows)
         table.validate()
         chunks = [chunk for column in table.columns for chunk in column.chunks]

@@ -1,8 +1,11 @@
 """A body of any format as fixes. Its content shows the format, since `curl -d` mislabels it."""
 
 import codecs
+import csv
 import io
 import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +15,12 @@ from tarry.errors import TarryError
 from tarry.files import read
 from tarry.files.formats import ARCHIVES, compression_of, suffix_shown_by
 from tarry.service.inputs.arrow import is_arrow, read_arrow
-from tarry.service.inputs.fixes import NO_FIXES, Fixes, schema_with, to_fixes
+from tarry.service.inputs.fixes import NO_FIXES, Fixes, located, schema_with, to_fixes
 from tarry.service.inputs.phones import is_owntracks, owntracks_row
-from tarry.service.inputs.rows import RowReader, check_rows, parse_json
+from tarry.service.inputs.rows import MOST_COLUMNS, RowReader, check_columns, check_rows, parse_json
 from tarry.service.settings import Reading, Settings
 
+_HEAD_BYTES, _HEAD_ROWS = 256 << 10, 200
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 
 
@@ -43,6 +47,7 @@ class BodyReader:
 
     def table(self, table: pa.Table, reading: Reading) -> Fixes:
         check_rows(len(table), self._limits.rows)
+        check_columns(table.num_columns)
         try:
             return to_fixes(table, reading, self.schema)
         except pa.ArrowException as error:
@@ -55,8 +60,11 @@ class BodyReader:
         return NO_FIXES if row is None else self.row(row, PHONES)
 
     def _text(self, body: bytes, reading: Reading) -> pa.Table:
+        if body.removeprefix(codecs.BOM_UTF8).startswith(b"<"):
+            raise TarryError("the body is XML: send GPX, KML and the like with tarry replay")
+        _refuse_far_too_wide(body, reading.separator)
         is_wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return read_as_file(
+        table = read_as_file(
             body,
             "csv",
             dayfirst=reading.dayfirst,
@@ -65,6 +73,22 @@ class BodyReader:
             track_id_field=[*filter(None, [reading.track_id_field]), *self._kept_text],
             time_field=reading.time_field,
         )
+        # Any one line can pass for a header, and must not be acknowledged unless it is one.
+        if not len(table):
+            if any(mark in name for name in table.column_names for mark in ":={"):
+                raise TarryError("the body is no GeoJSON, JSON rows, CSV or Arrow: send one")
+            located(table, reading)
+        return table
+
+
+def _refuse_far_too_wide(body: bytes, separator: str | None) -> None:
+    """Before the time that reading takes for each column. The separator is not yet known."""
+    head = body[:_HEAD_BYTES].decode("latin-1")
+    for mark in separator or ",;\t| ":
+        with suppress(csv.Error):
+            rows = csv.reader(io.StringIO(head, newline=""), delimiter=mark, skipinitialspace=True)
+            if (widest := max(map(len, islice(rows, _HEAD_ROWS)))) > 4 * MOST_COLUMNS:
+                check_columns(widest)
 
 
 # Apps and feeds name their own columns, whatever the settings say of other sources.

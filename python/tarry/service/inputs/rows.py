@@ -20,6 +20,7 @@ from tarry.service.settings import Reading
 
 MOST_COLUMNS = 256
 _MOST_CELLS = 20_000_000
+_MOST_NESTS = 3_000_000
 _MOST_LAYOUTS = 1000
 
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
@@ -28,13 +29,16 @@ _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\
 
 def parse_json(body: bytes, *, allow_lines: bool = False) -> Any:
     body = body.removeprefix(b"\xef\xbb\xbf")
-    if body.count(b"[") + body.count(b"{") > MOST_DEPTH:
+    if (count := body.count(b"[") + body.count(b"{")) > MOST_DEPTH:
         try:
-            check_depth(body.decode(errors="replace"))
+            # Of one that is refused anyway, the start is enough to name the better cause.
+            check_depth((body if count <= _MOST_NESTS else body[:65536]).decode(errors="replace"))
         except TarryError:
             raise TarryError(
                 f"the JSON is nested over {MOST_DEPTH} levels deep: flatten it"
             ) from None
+    if count > _MOST_NESTS:
+        raise TooLarge(f"the JSON has over {_MOST_NESTS:,} objects and lists: send it in parts")
     try:
         return orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -176,19 +180,19 @@ def _row(item: Any, reading: Reading) -> dict[str, Any]:
 @lru_cache(maxsize=64)
 def _other_than_position(keys: tuple[str, ...]) -> list[str]:
     """A Feature is where its geometry says."""
-    _check_columns(len(keys))
+    check_columns(len(keys))
     spare = {*named("x", keys), *named("y", keys)}
     return [key for key in keys if key not in spare]
 
 
-def _check_columns(count: int) -> None:
+def check_columns(count: int) -> None:
     if count > MOST_COLUMNS:
         raise TooLarge(f"the body has {count:,} columns, and the limit is {MOST_COLUMNS}")
 
 
 def _table(rows: list[dict[str, Any]]) -> pa.Table:
     names = wrap(rows).names
-    _check_columns(len(names))
+    check_columns(len(names))
     if len(names) * len(rows) > _MOST_CELLS:
         raise TooLarge(f"the body has over {_MOST_CELLS:,} cells: send it in parts")
     if rows and not names:

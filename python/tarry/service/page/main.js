@@ -5,6 +5,7 @@ import { Editor } from "./editor.js";
 import { EventList, showFences, showHangouts } from "./lists.js";
 import { Scene } from "./scene.js";
 import { positionsOf } from "./shapes.js";
+import { Streets } from "./streets.js";
 import { byId, count, element, moment, show } from "./text.js";
 import { View } from "./view.js";
 
@@ -15,6 +16,7 @@ const PULSES = { enter: "good", exit: "outside", dwell: "bad", cross: "bad" };
 const view = new View(byId("map"));
 const scene = new Scene(view);
 const editor = new Editor(scene, loadFences);
+const streets = new Streets(view);
 const events = new EventList(pointOut);
 let status = null, subscription = null, fittedTo = 0, isCrowded = false, noticeUntil = 0;
 
@@ -62,13 +64,13 @@ function onEvents(features) {
 async function refresh() {
   const last = status, now = { ...(await request("status")), at: performance.now() };
   status = now;
+  streets.follow(now);
   events.idField = now.id_field;
   events.setPipelines(Object.keys(now.pipelines));
   const start = Math.max(now.newest - EARLIER_EVENTS, 0);
   subscription ??= new Subscription(start, onEvents);
   if (last && now.store_id !== last.store_id) events.clear(), events.draw(), subscription.restart(start);
   if (now.fences_changed !== last?.fences_changed) {
-    Object.assign(view, { tileUrl: now.tiles });
     scene.town = now.demo;
     await loadFences();
   }
@@ -90,7 +92,8 @@ async function refresh() {
   byId("event-count").textContent = count(now.newest);
   byId("simulated").hidden = !now.demo;
   byId("welcome").hidden = objects.tracks > 0 || scene.fences.length > 0 || view.wasMoved;
-  show("credit", now.tiles && now.tiles_credit);
+  byId("late").textContent = count(now.late);
+  byId("late-box").hidden = !now.late;
   show("thinned", objects.matched > shown && `The ${count(shown)} latest of ${count(objects.matched)}: zoom in for the rest`);
   if (!Object.values(now.pipelines).some((steps) => steps.at(-1) === "hangout_summary")) {
     byId("top").dataset.empty = byId("hangouts").dataset.empty = "No pipeline runs hangout_summary.";

@@ -1,13 +1,16 @@
 // What the map shows. The base map and the fences are drawn again only when they change.
 
 import { holds, outline, paint } from "./shapes.js";
+import { byId } from "./text.js";
 import { distance } from "./view.js";
 
 const GLIDE_MS = 1000;
 const PULSE_MS = 1400;
 const TRAIL = 5;
+const TRAIL_PIXELS = 28;
 // With more objects than this, they have no trails and do not glide.
 const CROWD = 2000;
+const MOST_TRACES = 20000;
 const SILENT_MS = 30 * 60 * 1000;
 const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
 
@@ -24,6 +27,8 @@ export class Scene {
 
   #outlines = [];
   #pulses = [];
+  // Where tracks have been since the page opened. With no base map, these show the streets.
+  #traces = [];
   #ground = document.createElement("canvas");
   #isGroundStale = true;
   #isQueued = false;
@@ -41,6 +46,7 @@ export class Scene {
     this.objects = new Map(features.map(({ geometry, properties }) => {
       const id = properties[idField], old = before.get(id), to = geometry.coordinates;
       const isNew = !old || old.time !== properties.timestamp;
+      if (old && isNew && features.length <= CROWD && distance(old.to, to)) this.#traces.push(old.to);
       const trail = old && features.length <= CROWD ? [...old.trail, old.to].slice(-TRAIL) : [];
       const object = { id, to, trail, from: old ? this.#place(old, now) : to, time: properties.timestamp, isInside: properties.FENCE_WITHIN };
       return [id, isNew ? object : { ...object, trail: old.trail }];
@@ -48,11 +54,12 @@ export class Scene {
     this.#clock = Date.parse(clock);
     const hasMoved = [...this.objects.values()].some(({ from, to }) => distance(from, to));
     if (hasMoved && !isCalm && features.length <= CROWD) this.#movedAt = now;
-    this.redraw();
+    this.#traces = this.#traces.slice(-MOST_TRACES);
+    this.redraw(hasMoved && features.length <= CROWD);
   }
 
   pulse(position, tone) {
-    this.#pulses = [...this.#pulses.slice(-30), { position, tone, began: performance.now() }];
+    this.#pulses = [...this.#pulses.slice(-12), { position, tone, began: performance.now() }];
     if (isCalm) this.#pulses = [];
     this.redraw();
   }
@@ -103,6 +110,7 @@ export class Scene {
       this.ring(context, view.toPixel([own.HANGOUT_LAST_X, own.HANGOUT_LAST_Y]), 10, this.colour.hangout, 2);
     }
     this.#drawObjects(context, now);
+    this.#drawNames(context);
     this.#drawTop(context);
     this.#pulses = this.#pulses.filter(({ began }) => now - began < PULSE_MS);
     for (const { position, tone, began } of this.#pulses) {
@@ -116,7 +124,7 @@ export class Scene {
 
   #drawGround() {
     const { view } = this, style = getComputedStyle(view.canvas);
-    const names = "panel ink line land street block veil tiles fence inside outside hangout good bad".split(" ");
+    const names = "panel ink faint line land street block veil tiles fence inside outside hangout good bad".split(" ");
     const colour = (this.colour = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)])));
     this.font = `600 12px ${style.fontFamily}`;
     this.#isGroundStale = false;
@@ -124,14 +132,19 @@ export class Scene {
     if (this.town) this.#drawTown(context);
     else if (view.drawTiles(context)) this.#fade(context);
     else this.#drawGraticule(context);
+    this.#drawTraces(context);
+    this.#showScale();
 
     const fences = this.fences.filter((fence) => fence.id !== this.edited);
     this.#outlines = fences.map((fence) => ({ fence, ...outline(view, fence) })).filter((own) => own.isVisible);
     for (const own of this.#outlines) paint(context, own, colour.fence);
+  }
+
+  #drawNames(context) {
     for (const { fence, box } of this.#outlines) {
       const name = fence.id.length > 32 ? `${fence.id.slice(0, 31)}…` : fence.id;
       const room = box[2] - box[0], middle = [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
-      if (room > 40 && context.measureText(name).width < room) this.label(context, name, middle, colour.fence);
+      if (room > 40 && context.measureText(name).width < room) this.label(context, name, middle, this.colour.fence);
     }
   }
 
@@ -160,6 +173,23 @@ export class Scene {
     context.stroke();
   }
 
+  #drawTraces(context) {
+    Object.assign(context, { fillStyle: this.colour.faint, globalAlpha: this.town ? 0.15 : 0.35 });
+    for (const position of this.#traces) {
+      const [x, y] = this.view.toPixel(position);
+      context.fillRect(x - 1, y - 1, 2, 2);
+    }
+    context.globalAlpha = 1;
+  }
+
+  #showScale() {
+    const { view } = this, perMetre = view.pixelsPerMetre(view.toPosition([0, view.height / 2])[1]);
+    const most = 110 / perMetre, power = 10 ** Math.floor(Math.log10(most));
+    const metres = [5, 2, 1].map((own) => own * power).find((own) => own <= most);
+    byId("scale").textContent = metres < 1000 ? `${metres} m` : `${metres / 1000} km`;
+    byId("scale").style.width = `${metres * perMetre}px`;
+  }
+
   #drawTown(context) {
     const { bounds, blocks } = this.town;
     const [left, bottom] = this.view.toPixel(bounds.slice(0, 2)), [right, top] = this.view.toPixel(bounds.slice(2), left);
@@ -181,8 +211,15 @@ export class Scene {
       const isSilent = this.#clock - Date.parse(object.time) > SILENT_MS;
       if (object.trail.length && !isSilent) {
         context.beginPath();
-        for (const position of object.trail) context.lineTo(...view.toPixel(position, x));
-        context.lineTo(x, y);
+        context.moveTo(x, y);
+        // Sparse fixes would otherwise cover the map with long straight lines.
+        let [from, room] = [object.pixel, TRAIL_PIXELS];
+        for (const position of object.trail.toReversed()) {
+          const to = view.toPixel(position, x), length = distance(from, to), share = Math.min(room / length, 1);
+          context.lineTo(from[0] + (to[0] - from[0]) * share, from[1] + (to[1] - from[1]) * share);
+          if ((room -= length) <= 0) break;
+          from = to;
+        }
         Object.assign(context, { strokeStyle: tone, lineWidth: 2, globalAlpha: 0.2 });
         context.stroke();
       }
