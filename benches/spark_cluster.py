@@ -28,9 +28,10 @@ import tarry
 from harness import describe_machine, header, row
 from pyspark.sql import DataFrame, SparkSession
 from tarry.operators import OPERATORS
+from tarry.simulation import in_degrees
 
 EXECUTORS = 2
-TOWN_METRES = 3000
+TOWN_METRES, BLOCK_METRES = 3000, 200
 FILES = 8
 
 
@@ -48,8 +49,13 @@ def options_for(rows: pa.Table) -> dict[str, dict[str, Any]]:
     lon, lat = (np.linspace(*np.percentile(rows[n][:10_000], [5, 95]), 6) for n in ("lon", "lat"))
     fences = tarry.Fences(shapely.points(*np.meshgrid(lon, lat)).ravel(), radius=150)
     halts = pa.table({"name": list("abcdef"), "lon": lon, "lat": lat})
+    junctions = np.meshgrid(*[np.arange(0, TOWN_METRES + 1, BLOCK_METRES)] * 2)
+    grid = np.stack(list(in_degrees("", *junctions).values()), axis=-1)
+    roads = tarry.Roads(shapely.linestrings([*grid, *grid.transpose(1, 0, 2)]), wkid=4326)
     fenced = ("in_fence", "fence_join", "geofence", "fence_visits")
     return {name: {"fences": fences} for name in fenced} | {
+        "snap": {"roads": roads},
+        "routes": {"roads": roads},
         "range_join": {"radius": 100, "changes": True},
         "range_count": {"queries": fences, "every": "1min"},
         "knn_join": {"queries": halts, "k": 2},
@@ -96,7 +102,8 @@ def cluster(folder: str) -> SparkSession:
 def compare(names: list[str], rows: pa.Table, df: DataFrame) -> list[str]:
     """Returns the operators whose answers differ."""
     options, differing, daemons = options_for(rows), [], set()
-    header("operator", "result rows", "one process, s", "cluster, s", "worker's peak MB", "same")
+    peaks = [0]
+    header("operator", "result rows", "one process, s", "cluster, s", "same")
     for name in names:
 
         def run(fixes: Any, name: str = name) -> Any:
@@ -111,10 +118,10 @@ def compare(names: list[str], rows: pa.Table, df: DataFrame) -> list[str]:
         daemons |= set(parts["daemon"].to_pylist())
         if set(parts["package"].to_pylist()) - {tarry.__file__}:
             raise SystemExit("the executors have another tarry than the driver")
-        peak = max(parts["peak"].to_pylist(), default=0) / 1e6
-        figures = [f"{len(whole):,}", f"{alone:.1f}", f"{together:.1f}", f"{peak:.0f}"]
+        peaks += parts["peak"].to_pylist()
+        figures = [f"{len(whole):,}", f"{alone:.1f}", f"{together:.1f}"]
         row([f"`{name}`", *figures, "yes" if is_same else f"no: {found[0]:,} rows"])
-    print(f"\n{len(daemons)} executors took part.")
+    print(f"\n{len(daemons)} executors took part. A worker's peak was {max(peaks) / 1e6:,.0f} MB.")
     return differing
 
 

@@ -12,6 +12,7 @@ import tarry
 from kill_trial import FENCES, key
 from samples import INSIDE, MARKS, OUTSIDE, YARD, fix, story
 from serving import arrow
+from streets import town
 from tarry.service import catching_up, geojson
 from tarry.service.ledger import Ledger
 from tarry.service.settings import load
@@ -103,6 +104,24 @@ def test_clean_and_smooth_in_chains(serve):
     assert len(cleaned) < 0.98 * len(rows)
     assert_gives(client, "tidy", tarry.smooth(cleaned, mode="filter"))
     assert_gives(client, "fences", tarry.geofence(tarry.smooth(cleaned, lag="1min"), FENCES))
+
+
+def test_roads_in_chains(serve):
+    toml = """
+    [pipelines]
+    snapped.steps = ["clean", { operator = "snap", roads = "town.roads" }]
+    prompt = { operator = "snap", roads = "town.roads", lag = "30s" }
+    driven = { operator = "routes", roads = "town.roads", profile = "car" }
+    """
+    (roads := town()).save("town.roads")
+    rows = traffic(roads=roads, spikes=0.02)
+    client = feed_across_a_restart(serve, toml, rows)
+    assert_gives(client, "snapped", tarry.snap(tarry.clean(rows), roads))
+    assert_gives(client, "prompt", tarry.snap(rows, roads, lag="30s"))
+    assert_gives(client, "driven", tarry.routes(rows, roads))
+    first = client.events(pipeline="snapped")[0]
+    assert first["geometry"]["coordinates"] == [first["properties"][n] for n in ("lon", "lat")]
+    assert first["properties"]["SNAP_DISTANCE"] > 0
 
 
 def test_fixes_that_one_pipeline_refuses_reach_none(serve):
@@ -208,6 +227,7 @@ def test_a_file_of_fences_is_read_again_when_it_has_changed(serve):
         ("pipelines.a = {operator = 'geofence', fence_radius = 5}", "a file of fences"),
         ("pipelines.a = {operator = 'geofence', fences = 'none.zip'}", "none.zip"),
         ("pipelines.a = {operator = 'geofence', fences = 5}", "path of a file"),
+        ("pipelines.a = {operator = 'snap'}", "needs roads"),
         ("pipelines.a = {operator = 'places'}", "pipeline 'a'"),
         ("pipelines.'a,b' = {operator = 'stay'}", "only letters"),
     ],

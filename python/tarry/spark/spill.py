@@ -31,7 +31,7 @@ def whole_tracks(
         paths = _spill(chain(first, tables), ids, Path(spill))
         first.clear()
         for path in paths:
-            # Mapped, so that even one vast track need not fit in memory.
+            # Mapped, since putting the rows in order makes a copy.
             with pa.memory_map(str(path)) as file:
                 yield pa.ipc.open_stream(file).read_all()
 
