@@ -13,7 +13,8 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -105,13 +106,12 @@ def compare(names: list[str], rows: pa.Table, df: DataFrame) -> list[str]:
     peaks = [0]
     header("operator", "result rows", "one process, s", "cluster, s", "same")
     for name in names:
-
-        def run(fixes: Any, name: str = name) -> Any:
-            fixes = tarry.stay(fixes) if name == "places" else fixes
-            return OPERATORS[name](fixes, **options.get(name, {}))
-
-        whole, alone = timed(lambda: run(rows))
-        parts, together = timed(lambda: digested(run(df)))
+        # Places are numbered in the order of their stays, so both sides need the same order.
+        table = tarry.stay(rows) if name == "places" else rows
+        frame = df.sparkSession.createDataFrame(table) if name == "places" else df
+        run, began = partial(OPERATORS[name], **options.get(name, {})), time.perf_counter()
+        whole, alone = run(table), time.perf_counter() - began
+        parts, together = digested(run(frame)), time.perf_counter() - began - alone
         found = tuple(int(parts[column].to_numpy().sum()) for column in ("count", "total"))
         is_same = found == digest(whole) and len(whole) > 0
         differing += [] if is_same else [name]
@@ -123,11 +123,6 @@ def compare(names: list[str], rows: pa.Table, df: DataFrame) -> list[str]:
         row([f"`{name}`", *figures, "yes" if is_same else f"no: {found[0]:,} rows"])
     print(f"\n{len(daemons)} executors took part. A worker's peak was {max(peaks) / 1e6:,.0f} MB.")
     return differing
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
 
 
 def main() -> None:
