@@ -66,7 +66,7 @@ def shared(tmp_path_factory):
 def postgres():
     if not Postgres.programs():
         skip_without("PostgreSQL")
-    with Postgres() as server:
+    with Postgres(syncs=False) as server:
         yield server
 
 

@@ -103,6 +103,13 @@ class Process:
 
 
 class Postgres:
+    def __init__(self, *, syncs=True):
+        """Recovery syncs each of thousands of files, which is slow on a busy disk.
+
+        Only a crash of the machine would show that it does not sync.
+        """
+        self._syncs = syncs
+
     @staticmethod
     def programs():
         """Debian keeps them off the path."""
@@ -122,7 +129,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        self._run("pg_ctl", "start", "-l", "log", "-o", options)
+        self._run("pg_ctl", "start", "-l", "log", "-o", f"{options} -c fsync={self._syncs}")
 
     def crash(self):
         self._run("pg_ctl", "stop", "-m", "immediate")
