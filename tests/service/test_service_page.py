@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from requirements import skip_without
 from samples import INSIDE, OUTSIDE, YARD, fence, fix
 from tarry.cli import main
+from tarry.service.settings import Settings
 
 FLAGS = "gpu quic background-networking component-update sync"
 TILES = "https://tiles.invalid/{z}/{x}/{y}.png"
@@ -27,6 +28,7 @@ def browser():
     if not (program := shutil.which("chromium")):
         skip_without("chromium")
     flags = ["--no-first-run", *(f"--disable-{flag}" for flag in FLAGS.split())]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=flags)
@@ -47,7 +49,7 @@ def visit(browser):
         route.fulfill(body=tile.getvalue(), content_type="image/png")
 
     def go(client):
-        page.route(lambda url: not url.startswith(client.url), answer)
+        page.route(lambda url: not url.startswith(f"{client.url}/"), answer)
         page.goto(client.url)
         return page
 
@@ -116,6 +118,23 @@ def test_draw_a_polygon_replay_buses_and_reload(serve, visit):
     assert {ORANGE, BLUE} <= colours(page)
     assert page.tiles
     assert all(url.startswith("https://tiles.invalid/") for url in page.tiles)
+
+
+def test_the_default_tile_server_learns_nothing_until_the_viewer_agrees(serve, visit, monkeypatch):
+    monkeypatch.setattr(Settings, "tiles", TILES)
+    client = serve(tiles=TILES)
+    client.send_fixes(fix(0))
+    expect((page := visit(client)).locator("#tracks")).to_have_text("1")
+    expect(page.locator("#offer")).to_contain_text("tiles.invalid")
+    assert BLUE in colours(page)
+    assert page.tiles == []
+    with page.expect_request(re.compile("tiles.invalid")):
+        press(page, "Show it")
+    with page.expect_request(re.compile("tiles.invalid")):
+        page.reload()
+    expect(page.locator("#offer")).to_be_hidden()
+    press(page, "Street map")
+    expect(page.locator("#credit")).to_be_hidden()
 
 
 def test_edit_rename_import_and_delete(serve, visit):

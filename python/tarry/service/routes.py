@@ -196,7 +196,10 @@ class _Routes:
 
     async def post_fences(self, request: Request) -> Response:
         field, most = request.query_params.get("id_field"), self._limits.fences
-        features, new = await self._put(request, lambda own: fencing.many_fences(own, field, most))
+        spans = self._ledger.allowances
+        features, new = await self._put(
+            request, lambda own: fencing.many_fences(own, field, most, spans)
+        )
         return _json({"fences": len(features), "new": new})
 
     async def _put(self, request: Request, read: Any) -> tuple[list[fencing.Feature], int]:
@@ -258,12 +261,14 @@ class _Routes:
             "id_field": ledger.state.id_name or ID,
             "received": writer.received,
             "late": writer.late,
+            "invalid": writer.invalid,
             "newest": self._events.newest,
             "fences": len(ledger.fences),
             "fences_changed": ledger.fences_changed,
             "subscribers": self._subscribers,
             "pipelines": {design.name: design.operators for design in ledger.designs},
             "tiles": self._settings.tiles,
+            "tiles_are_chosen": self._settings.tiles != Settings.tiles,
             "tiles_credit": self._settings.tiles_credit,
         }
         return _json(status | self._about, 503 if writer.trouble else 200)
