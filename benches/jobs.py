@@ -25,7 +25,9 @@ def traffic(roads: tarry.Roads, rows: int) -> pd.DataFrame:
 
 def zones(df: pd.DataFrame) -> geopandas.GeoSeries:
     corners = df.sample(500, random_state=0)
-    return geopandas.GeoSeries(shapely.buffer(shapely.points(corners.lon, corners.lat), 0.002), crs=4326)
+    return geopandas.GeoSeries(
+        shapely.buffer(shapely.points(corners.lon, corners.lat), 0.002), crs=4326
+    )
 
 
 def jobs(fences: Any, roads: Any) -> dict[str, Job]:
@@ -42,16 +44,25 @@ def jobs(fences: Any, roads: Any) -> dict[str, Job]:
 def buses(data: Path, rows: int) -> pd.DataFrame:
     """Real days in their files' row order, and again in later weeks."""
     real = tarry.read(data / "tracks/austin_buses/*.csv")
-    names = {"vehicle_id": "track_id", "timestamp": "timestamp", "longitude": "lon", "latitude": "lat"}
+    names = {
+        "vehicle_id": "track_id",
+        "timestamp": "timestamp",
+        "longitude": "lon",
+        "latitude": "lat",
+    }
     real = real[list(names)].rename(columns=names)
     weeks = (pd.Timedelta(weeks=52 * number) for number in range(1 + rows // len(real)))
-    return pd.concat([real.assign(timestamp=real.timestamp - w) for w in weeks], ignore_index=True)[:rows]
+    return pd.concat([real.assign(timestamp=real.timestamp - w) for w in weeks], ignore_index=True)[
+        :rows
+    ]
 
 
 def shapes(df: pd.DataFrame) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     """Each with the options that it needs."""
     names = "vehicle-" + df.track_id.astype(str)
-    points = geopandas.GeoDataFrame(df.iloc[:, :2], geometry=shapely.points(df.lon, df.lat), crs=4326)
+    points = geopandas.GeoDataFrame(
+        df.iloc[:, :2], geometry=shapely.points(df.lon, df.lat), crs=4326
+    )
     projected = points.to_crs(points[:100].estimate_utm_crs())
     by_track = df.sort_values("track_id", kind="stable", ignore_index=True)
     seconds = pd.to_timedelta(10 * np.arange(len(df)), "s")
@@ -67,6 +78,10 @@ def shapes(df: pd.DataFrame) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     yield "50 columns", df.assign(**{f"c{number}": df.lon + number for number in range(46)}), {}
     yield "one track", by_track.assign(track_id=0, timestamp=df.timestamp[0] + seconds), {}
     # Spread over time, or a million would be near each other at once.
-    yield "a track a row", df.assign(track_id=df.index, timestamp=df.timestamp[0] + seconds / 1000), {}
+    yield (
+        "a track a row",
+        df.assign(track_id=df.index, timestamp=df.timestamp[0] + seconds / 1000),
+        {},
+    )
     few = df.assign(track_id=df.index % 10, timestamp=df.timestamp[0] + seconds // 10)
     yield "one spot", few.assign(lon=df.lon[0], lat=df.lat[0]), {}

@@ -37,7 +37,11 @@ def measure(pbf: Path, saved: Path) -> list[str]:
     times = race({"load": lambda: build.load(saved), "snap": lambda: tarry.snap(trip, roads)}, 1)
     return [
         *(f"{len(roads):,}", f"{seconds:.2f}", f"{megabytes:.0f}"),
-        *(f"{saved.stat().st_size / 1e6:.1f}", f"{times['load']:.3f}", f"{1e3 * times['snap']:.1f}"),
+        *(
+            f"{saved.stat().st_size / 1e6:.1f}",
+            f"{times['load']:.3f}",
+            f"{1e3 * times['snap']:.1f}",
+        ),
     ]
 
 

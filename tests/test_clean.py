@@ -197,7 +197,9 @@ def test_every_type_of_column_and_index_is_kept():
         assert result.attrs == df.attrs
 
 
-@pytest.mark.parametrize(("every", "held", "speed"), [(1, 2, 30), (1, 5, 30), (1, 10, 12), (10, 3, 15), (10, 6, 25)])
+@pytest.mark.parametrize(
+    ("every", "held", "speed"), [(1, 2, 30), (1, 5, 30), (1, 10, 12), (10, 3, 15), (10, 6, 25)]
+)
 def test_a_feed_that_repeats_positions_loses_no_fixes_or_miles(every, held, speed):
     df = track(*[(n * every, n // held * held * every * speed) for n in range(120)])
     assert len(tarry.clean(df, wkid="planar")) == len(df)

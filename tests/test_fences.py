@@ -346,3 +346,12 @@ def test_ids_layers_radii_and_copies_are_kept(tmp_path):
     fences.add("two", pd.DataFrame({"x": [0, 9000], "y": 0, "R": [10, 5000]}))
     assert within(tarry.Fences(fences), (20, 0), (5000, 0), wkid="planar") == [False, True]
     assert [0] not in fences
+
+
+@pytest.mark.timeout(15)
+@pytest.mark.parametrize("jitter", [0, 1e-6])
+def test_a_corridor_along_a_parked_track(jitter):
+    parked = np.random.default_rng(0).normal([9, 47], jitter, (2000, 2))
+    corridor = tarry.Fences(shapely.LineString([*parked, (9.1, 47)]), radius=50)
+    df = pd.DataFrame({"x": [9, 9.05, 9.05], "y": [47.0004, 47.0004, 47.0005]})
+    assert tarry.in_fence(df, corridor).FENCE_WITHIN.tolist() == [True, True, False]

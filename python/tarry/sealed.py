@@ -29,8 +29,11 @@ class Seal:
         """`default` is for the manifest, as `json.dumps` takes it."""
         text = json.dumps({**manifest, "parts": list(parts)}, default=default)
         sections = [text.encode(), *parts.values()]
-        body = b"".join(piece for part in sections for piece in (_LENGTH.pack(len(part)), part))
-        return _HEADER.pack(self.magic, self.version, hashlib.sha256(body).digest()) + body
+        body = [piece for part in sections for piece in (_LENGTH.pack(len(part)), part)]
+        checksum = hashlib.sha256()
+        for piece in body:
+            checksum.update(piece)
+        return b"".join([_HEADER.pack(self.magic, self.version, checksum.digest()), *body])
 
     def unpack(
         self, data: bytes, object_hook: Callable[[Any], Any] | None = None

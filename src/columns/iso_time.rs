@@ -32,6 +32,11 @@ fn parse_time(text: &str, zoned: bool) -> Result<i64> {
     })?;
     let offset = pieces.to_numeric_offset().map(|offset| offset.seconds());
     let offset = offset.or(named_utc.then_some(0));
+    if offset.is_none() && pieces.time_zone_annotation().is_some() {
+        return Err(Error::Input(format!(
+            "the time {text:?} names a zone but has no UTC offset: add one, or parse the column first"
+        )));
+    }
     if offset.is_some() != zoned {
         return Err(Error::Input(format!(
             "the time {text:?} has {} UTC offset, unlike the others: give all an offset, or none",
@@ -56,5 +61,6 @@ mod tests {
         for text in ["2024-03-01T08:30:00Z", "2024-03-01 04:30:00-04", "2024-03-01 08:30:00 UTC"] {
             assert_eq!(parse_time(text, true).unwrap(), moment);
         }
+        assert!(parse_time("2024-03-01T08:30[Asia/Tokyo]", false).is_err());
     }
 }

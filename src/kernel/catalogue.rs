@@ -82,7 +82,7 @@ macro_rules! catalogue {
         enum AnyState {
             #[default]
             Unseen,
-            $($label(<$labeller as Operator>::State),)*
+            $($label(Box<<$labeller as Operator>::State>),)*
         }
 
         #[derive(Clone, Default, Serialize, Deserialize)]
@@ -130,7 +130,7 @@ macro_rules! catalogue {
             fn finish(&self, state: AnyState, emit: &mut impl FnMut(Self::Output)) {
                 match (self, state) {
                     $((AnyLink::$label(link), AnyState::$label(own)) => {
-                        link.finish(own, &mut |label| emit(label.map(AnyValue::$label)));
+                        link.finish(*own, &mut |label| emit(label.map(AnyValue::$label)));
                     })*
                     _ => {}
                 }

@@ -47,7 +47,7 @@ def run(command: Command) -> None:
     inputs = _inputs(command.inputs)
 
     # Refuse what can be refused before a long read.
-    steps = [(n, _with_gear(n, own, reading)) for n, own in command.steps if n in OPERATORS]
+    steps = [(n, with_gear(n, own, reading)) for n, own in command.steps if n in OPERATORS]
     for name, own in steps:
         call_of(OPERATORS[name], own | shared).refuse_stream_options()
     if any("roads" in own for _, own in steps):
@@ -114,7 +114,7 @@ def _spare(output: Path, inputs: Iterable[Any]) -> None:
         raise TarryError(f"{output} is an input too, and would be lost: write to another file")
 
 
-def _with_gear(name: str, given: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
+def with_gear(name: str, given: dict[str, Any], reading: dict[str, Any]) -> dict[str, Any]:
     """With fences, roads and queries in place of their files."""
     own = dict(given)
     fencing = {option: own.pop(flag) for flag, option in FENCE_OPTIONS.items() if flag in own}

@@ -151,10 +151,11 @@ def _is_units(header: list[str], cells: list[str]) -> bool:
 
 def _distinct(cells: list[str]) -> list[str]:
     """A repeated name still reads as the same one, and so as ambiguous."""
-    names: list[str] = []
-    for index, name in enumerate(cells):
-        name = name or unnamed(index + 1)
+    names: dict[str, None] = {}
+    latest: dict[str, str] = {}
+    for index, cell in enumerate(cells):
+        name = latest.get(cell) or cell or unnamed(index + 1)
         while name in names:
             name += "_"
-        names.append(name)
-    return names
+        names[name], latest[cell] = None, name if cell else ""
+    return list(names)

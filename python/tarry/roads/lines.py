@@ -75,7 +75,9 @@ def _tags(shapes: Shapes, fields: Mapping[str, str | None]) -> dict[str, pd.Seri
             texts = shapes.fields[name].astype("string").str.strip().str.lower().replace("", None)
             if key == "highway":
                 # OSMnx lists the classes of merged ways, and Geofabrik grades tracks.
-                texts = texts.str.replace(r"^\['|'.*|_grade\d", "", regex=True).replace("unknown", "road")
+                texts = texts.str.replace(r"^\['|'.*|_grade\d", "", regex=True).replace(
+                    "unknown", "road"
+                )
             tags[key] = _directions(texts, name) if key == "oneway" else texts
     return tags
 

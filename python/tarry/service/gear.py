@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from tarry.cli.flags import FENCE_OPTIONS
-from tarry.cli.running import _with_gear
+from tarry.cli.running import with_gear
 from tarry.errors import TarryError
 
 _FILES = ("fences", "queries", "roads")
@@ -29,7 +29,7 @@ def with_files_read(operator: str, step: Mapping[str, Any]) -> dict[str, Any]:
 @lru_cache(maxsize=8)
 def _read(operator: str, options: bytes, *_digests: str) -> dict[str, Any]:
     """Roads take long to read, and a pipeline is put together more than once."""
-    return _with_gear(operator, orjson.loads(options), {})
+    return with_gear(operator, orjson.loads(options), {})
 
 
 def digests(step: Mapping[str, Any]) -> list[str]:

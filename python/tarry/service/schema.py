@@ -50,7 +50,7 @@ def _create(connection: sql.Connection) -> None:
 
 
 # Each takes a store from version N to N + 1, the first from 1 to 2. A change to the tables, or to
-# what their bodies hold, needs one more, and a fixture from tests/service/stores/make.py.
+# what their bodies hold, needs one more, and a fixture from tests/service/stores/make_store.py.
 MIGRATIONS: list[Callable[[sql.Connection], None]] = []
 
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::outbox::Entry;
 use crate::track::{Extra, Fix, Stored, Time};
@@ -17,10 +17,15 @@ pub struct History<State, Output, E> {
 #[derive(Clone, Serialize, Deserialize)]
 struct Stretch<State, Output, E> {
     before: State,
-    /// Never empty.
+    #[serde(deserialize_with = "not_empty", bound(deserialize = "Fix<E>: Deserialize<'de>"))]
     fixes: Vec<Fix<E>>,
     outputs: Vec<Output>,
     room: usize,
+}
+
+fn not_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    let items = Some(Vec::deserialize(from)?).filter(|items| !items.is_empty());
+    items.ok_or_else(|| serde::de::Error::invalid_length(0, &"a fix"))
 }
 
 impl<State, Output, E> Default for History<State, Output, E> {

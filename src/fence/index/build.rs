@@ -1,6 +1,7 @@
 //! Chooses how finely to divide each cell, within a budget of memory.
 
-use super::divide::{Divider, Division, Grid};
+use super::divide::{Divider, Division};
+use super::grid::Grid;
 use super::lattice::{BITS, Lattice};
 use super::{BOUNDARY, Boundary, Index, NODE, Node, Run, Word};
 use crate::fence::edge::Extent;

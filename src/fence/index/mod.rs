@@ -6,6 +6,8 @@
 
 mod build;
 mod divide;
+mod drawing;
+mod grid;
 mod lattice;
 #[cfg(test)]
 mod tests;

@@ -129,8 +129,12 @@ impl Profile {
         let is_excepted =
             |except: &str| except.split(';').any(|m| self.modes().contains(&m.trim()));
         let own = self.modes().iter().find_map(|mode| tag(&format!("restriction:{mode}")));
-        let general = tag("restriction")
-            .filter(|_| self != Profile::Foot && !tag("except").is_some_and(is_excepted));
+        let binds = match tag("type").and_then(|kind| kind.strip_prefix("restriction:")) {
+            Some(mode) => self.modes().contains(&mode),
+            None => self != Profile::Foot,
+        };
+        let general =
+            tag("restriction").filter(|_| binds && !tag("except").is_some_and(is_excepted));
         match own.or(general)?.split_once('_')? {
             (_, "right_turn_on_red" | "left_turn_on_red") => None,
             ("only", _) => Some(true),
@@ -186,6 +190,7 @@ mod tests {
         for (text, expected) in [
             ("restriction=no_left_turn,except=psv; bicycle", [Some(false), None, None, None]),
             ("restriction:bus=only_straight_on", [None, Some(true), None, None]),
+            ("type=restriction:bus,restriction=no_u_turn", [None, Some(false), None, None]),
             ("restriction=no_right_turn_on_red", [None; 4]),
         ] {
             assert_eq!(profiles.map(|own| own.restriction(tags(text))), expected, "{text}");

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::costs::Tariff;
 use super::course::{Course, Mark};
 use super::knot::{Knot, Rider};
+use super::misfit::Misfit;
 use super::step::{self, Candidate, Guess, Move};
 use super::viterbi::{Decision, Lattice};
 use super::{DENSE_SECONDS, Event};
@@ -23,13 +24,6 @@ const KNOT_FIXES: usize = 64;
 /// and for sparse ones.
 const KNOT_DEVIATIONS: f64 = 2.5;
 const KNOT_METRES: [f64; 2] = [12.0, 22.0];
-
-/// Of a knot's distance from its road, in metres: at first, at least and at most.
-const FIRST_DEVIATION: f64 = 10.0;
-const DEVIATIONS: (f64, f64) = (4.0, 30.0);
-/// How many knots the first deviation counts for, and how many are remembered.
-const FIRST_WEIGHT: f64 = 4.0;
-const MOST_WEIGHT: f64 = 25.0;
 
 /// Roads are sought within so many deviations, and at least so many metres.
 const REACH_DEVIATIONS: f64 = 4.5;
@@ -76,29 +70,6 @@ struct Sighting {
     middle_time: Time,
     last_time: Time,
     standing: u32,
-}
-
-/// How far decided knots have lately been from their roads.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Misfit {
-    variance: f64,
-    weight: f64,
-}
-
-impl Default for Misfit {
-    fn default() -> Self {
-        Self { variance: FIRST_DEVIATION * FIRST_DEVIATION, weight: FIRST_WEIGHT }
-    }
-}
-
-impl Misfit {
-    fn learn(&mut self, square: f64) {
-        self.weight = (self.weight + 1.0).min(MOST_WEIGHT);
-        // The road that was chosen tends to be nearer than the true one.
-        let square = (1.3 * square).min(9.0 * self.variance);
-        let variance = self.variance + (square - self.variance) / self.weight;
-        self.variance = variance.clamp(DEVIATIONS.0.powi(2), DEVIATIONS.1.powi(2));
-    }
 }
 
 impl Trail {
@@ -295,7 +266,7 @@ impl Follower<'_> {
     }
 
     fn deviation(&self, trail: &Trail) -> f64 {
-        trail.misfit.variance.sqrt().max(self.noise.unwrap_or(0.0))
+        trail.misfit.deviation().max(self.noise.unwrap_or(0.0))
     }
 
     fn radius(&self, trail: &Trail, is_sparse: bool) -> f64 {

@@ -6,6 +6,7 @@
 //! | `follower` | takes one track through all of these |
 //! | `knot` | close fixes as one observation |
 //! | `step` | a knot's candidates and their scores |
+//! | `misfit` | the noise, as the roads show it |
 //! | `costs` | how unlikely a distance, a detour or a turn is |
 //! | `router` | the cheapest routes between candidates |
 //! | `viterbi` | the best sequence of states |
@@ -15,6 +16,7 @@ mod costs;
 mod course;
 mod follower;
 mod knot;
+mod misfit;
 mod router;
 mod step;
 #[cfg(test)]

@@ -148,7 +148,9 @@ pub fn next_states(
                 // Noise does not roll on and on.
                 let earlier = before[parents[source] as usize].value.behind;
                 behind = earlier + back;
-                cost += tariff.rolling_back(behind) - tariff.rolling_back(earlier) - tariff.rolling_back(back);
+                cost += tariff.rolling_back(behind)
+                    - tariff.rolling_back(earlier)
+                    - tariff.rolling_back(back);
             }
             if cost < state.score {
                 state.value.behind = behind;
