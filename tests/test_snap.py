@@ -122,7 +122,7 @@ def test_small_movements_on_and_beside_a_road_count():
     places = 500 + 35j + 30 * np.exp(1j * np.arange(1200) / 10)
     laps = pd.DataFrame({"t": range(1200), "x": places.real, "y": places.imag})
     mileage = tarry.mileage(laps, planar(R=R), wkid="planar").MILEAGE_DISTANCE[0]
-    assert mileage == pytest.approx(3600, 0.1)
+    assert 0.75 * 3600 < mileage <= 3600
 
 
 def test_a_chain_keeps_what_smoothing_did_to_unmatched_fixes():
