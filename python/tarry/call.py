@@ -11,7 +11,9 @@ from tarry.options import (
     OnInvalid,
     Span,
     TimeUnit,
+    check_wkid,
     choice,
+    field_name,
     flag,
     optional_span,
     span,
@@ -46,6 +48,12 @@ class Call:
     @staticmethod
     def checked(name: str, options: Options, given: Options) -> "Call":
         shared = {option: given.get(option, default) for option, default in INPUT_DEFAULTS.items()}
+        ids = shared["track_id_field"]
+        for name_of_id in ids if isinstance(ids, list | tuple) else [ids]:
+            field_name("track_id_field", name_of_id)
+        for option in ("time_field", "x_field", "y_field"):
+            field_name(option, shared[option])
+        check_wkid(shared["wkid"])
         choice("on_invalid", shared["on_invalid"], OnInvalid)
         if shared["time_unit"] is not None:
             choice("time_unit", shared["time_unit"], TimeUnit)

@@ -10,6 +10,7 @@ from tarry.options import (
     Duration,
     SharedOptions,
     choice,
+    field_name,
     flag,
     metres,
     number_between,
@@ -293,7 +294,7 @@ def _ticks(
         "position": choice("position", position, Position),
         "cluster_dist": number_between("cluster_dist", cluster_dist, 0.001, 1e7),
         "cluster_speed": number_between("cluster_speed", cluster_speed, 0, 1e6),
-        "destination_field": destination_field,
+        "destination_field": field_name("destination_field", destination_field),
         "has_destinations": destination_field is not None,
     }
 

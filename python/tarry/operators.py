@@ -67,12 +67,15 @@ def run(name: str, df: FrameT, options: Mapping[str, Any], shared: SharedOptions
     if is_spark(options.get("queries")):
         raise TarryError("the queries are a Spark frame, and the objects are not: make them alike")
     frame = wrap(df)
+    if frame.kind == "dicts" and not frame.rows:
+        # It has no columns to recognise, and its result has none to show.
+        return cast(FrameT, [])
     return cast(FrameT, Plan.judge(frame, call).apply(frame))
 
 
 def call_of(function: Operator, options: Mapping[str, Any]) -> Call:
     """What an operator would do with these options."""
-    if function not in OPERATORS.values():
+    if not any(function is own for own in OPERATORS.values()):
         raise TarryError(f"expected an operator such as tarry.stay, not {function!r}")
     return cast(Call, function(_NO_FRAME, **options))
 

@@ -110,7 +110,8 @@ def _nanos(value: Any) -> float | None:
     if type(value).__name__ == "timedelta64":
         return _nanos(str(value))
     if _is_number(value):
-        return float(value) * _SECOND
+        # A Python integer can be too large for a float.
+        return float(max(min(value, FOREVER), -1) if isinstance(value, int) else value) * _SECOND
     # A capital M is months to pandas, and minutes to nobody.
     if not isinstance(value, str) or len(value) > 100 or re.search(r"M(?![a-zA-Z])", value):
         return None
@@ -154,12 +155,32 @@ def choice(option: str, value: object, literal: object) -> str:
 
 
 def flag(option: str, value: object) -> bool:
-    if value not in (True, False):
+    is_single = _is_number(value) or type(value).__name__ in ("bool", "bool_")
+    if not is_single or value not in (True, False):
         raise TarryError(f"{option} must be True or False, not {value!r}")
     return bool(value)
+
+
+def check_wkid(value: Any) -> None:
+    """Only its type: whether there is such a system takes pyproj to tell."""
+    is_code = _is_number(value) and isinstance(value, Integral) and abs(int(value)) <= MOST_COUNT
+    if not (is_code or isinstance(value, str | dict | tuple | None) or hasattr(value, "to_wkt")):
+        raise TarryError(f"wkid must be an EPSG code such as 4326, or 'planar', not {value!r:.80}")
 
 
 def as_path(value: object) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise TarryError(f"expected the path of a file, not a {type(value).__name__}")
-    return Path(value).expanduser()
+    try:
+        if b"\0" in os.fsencode(value):
+            raise ValueError("it has a null character")
+        return Path(value).expanduser()
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise TarryError(f"{value!r:.200} cannot be a path ({error}): correct it") from error
+
+
+def field_name(option: str, value: Any) -> Any:
+    """It passes None too."""
+    if not isinstance(value, str | int | tuple | None):
+        raise TarryError(f"{option} must be the name of a column, not a {type(value).__name__}")
+    return value

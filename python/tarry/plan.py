@@ -22,7 +22,7 @@ from tarry.inputs.queries import query_call
 from tarry.inputs.readings import reading, report_missing_ranges
 from tarry.inputs.systems import System, axes, judge_system
 from tarry.inputs.times import TimeFormat, in_format, judge_times
-from tarry.inputs.values import in_lists, in_plain_type, sample, with_field_names
+from tarry.inputs.values import in_lists, in_one_chunk, in_plain_type, sample, with_field_names
 from tarry.options import TimeUnit
 from tarry.progress import progress
 
@@ -206,7 +206,7 @@ class Plan:
         chunks = max(column.num_chunks for column in columns)
         columns += [x, y]
         if chunks > 1 + frame.rows / _SHORTEST_CHUNKS:
-            columns = [in_plain_type(column).combine_chunks() for column in columns]
+            columns = [in_one_chunk(in_plain_type(column)) for column in columns]
         return pa.Table.from_arrays(
             columns, [""] * len(ids) + ["reading"] * len(readings) + [""] * 3
         )

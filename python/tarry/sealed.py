@@ -3,7 +3,8 @@
 import hashlib
 import json
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,11 +36,12 @@ class Seal:
     def unpack(
         self, data: bytes, object_hook: Callable[[Any], Any] | None = None
     ) -> tuple[Any, dict[str, memoryview]]:
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TarryError(f"a {self.what} is bytes, not a {type(data).__name__}")
         if not self.magic.startswith(data[: len(self.magic)]):
             raise TarryError(f"this is not a {self.what}: load a file that {self.writer} wrote")
-        damaged = TarryError(f"the {self.what} is cut short or damaged: load an earlier copy")
         if len(data) < _HEADER.size:
-            raise damaged
+            raise self._damaged()
         (_, version, checksum), body = _HEADER.unpack_from(data), memoryview(data)[_HEADER.size :]
         if version > self.version:
             raise TarryError(
@@ -47,7 +49,7 @@ class Seal:
                 f"{self.version}: upgrade tarry"
             )
         if version < 1 or hashlib.sha256(body).digest() != checksum:
-            raise damaged
+            raise self._damaged()
         sections = []
         while body:
             end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
@@ -55,6 +57,19 @@ class Seal:
             body = body[end:]
         manifest = json.loads(bytes(sections[0]), object_hook=object_hook)
         return manifest, dict(zip(manifest["parts"], sections[1:], strict=True))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Contents that were changed and given a new checksum can fail in any way at all."""
+        try:
+            yield
+        except (TarryError, MemoryError):
+            raise
+        except Exception as error:
+            raise self._damaged() from error
+
+    def _damaged(self) -> TarryError:
+        return TarryError(f"the {self.what} is cut short or damaged: load an earlier copy")
 
 
 def write_table(table: pa.Table | pa.RecordBatch) -> bytes:
@@ -64,8 +79,17 @@ def write_table(table: pa.Table | pa.RecordBatch) -> bytes:
     return bytes(sink.getvalue())
 
 
+def _check_text(fields: Iterable[pa.Field]) -> None:
+    """`validate` passes a name or a time zone that is not UTF-8. Reading it raises."""
+    for field in fields:
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        _ = field.name, getattr(kind, "tz", None)
+        _check_text(map(kind.field, range(kind.num_fields)))
+
+
 def read_table(part: memoryview) -> pa.Table:
     # The copy is aligned, as Arrow's buffers must be.
     table = pa.ipc.open_stream(bytes(part)).read_all()
     table.validate(full=True)
+    _check_text(table.schema)
     return table

@@ -26,6 +26,7 @@ from tarry.roads import Roads
 Backend = Literal["pandas", "polars", "arrow"]
 
 START = datetime(2024, 1, 1, 8, tzinfo=UTC)
+_LONGEST_MICROS = 366 * 86_400 * 10**6
 _BLOCK_METRES = 200
 METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 # The streets' south-west corner, in open sea.
@@ -87,8 +88,10 @@ def simulate(
         whole("group_size", group_size, MOST_COUNT),
     )
     micros, length = span("every", every).nanos // 1000, span("duration", duration).nanos // 1000
-    if not (micros > 0 and 0 < length < 10**15):
-        raise TarryError("every and duration must be more than zero, and duration under 30 years")
+    if not (micros > 0 and 0 < length <= _LONGEST_MICROS):
+        raise TarryError("every and duration must be more than zero, and duration a year at most")
+    # Vehicles drive on until the tick after the last, and their whole way is kept.
+    micros = min(micros, length)
     if roads is not None and (size is not None or planar):
         raise TarryError("size and planar are for the grid: leave them out with roads")
     size = (

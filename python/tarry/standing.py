@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,14 @@ from tarry import _core
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames import wrap
-from tarry.frames.arrow import to_batch
+from tarry.frames.arrow import gather, to_batch
 from tarry.frames.base import Frame, Name
 from tarry.inputs.fields import find_fields, has_time
 from tarry.inputs.names import is_id, named, plain
 from tarry.inputs.queries import query_call
 from tarry.inputs.systems import System, judge_system, to_floats
-from tarry.inputs.values import in_plain_type, is_text
+from tarry.inputs.values import categories_of, in_categories, in_plain_type, is_text
+from tarry.locks import new_lock
 from tarry.plan import Plan
 
 _NO_QUERIES = pa.schema(
@@ -27,7 +27,7 @@ _NO_QUERIES = pa.schema(
     | dict.fromkeys(["x", "y", "width", "height"], pa.float64())
 ).empty_table()
 # One for all, so that queries can be pickled.
-_LOCK = RLock()
+_LOCK = new_lock("gear")
 
 
 class StandingQueries:
@@ -41,7 +41,10 @@ class StandingQueries:
         self.table = _NO_QUERIES
         # As pyproj takes it, or "planar".
         self.crs: Any = None
+        # Those of the first queries' ids, which results have too.
+        self.categories: pa.DictionaryArray | None = None
         self.changes = 0
+        self._shown: tuple[int, pa.Array] | None = None
 
     def add(self, queries: Any) -> None:
         """Add a frame of points. One with the id of an earlier one moves that."""
@@ -49,7 +52,7 @@ class StandingQueries:
         if not frame.names:
             return
         with _LOCK:
-            (new, crs), old = self._read(frame), self.table
+            (new, crs, categories), old = self._read(frame), self.table
             if len(old):
                 new, crs = self._like_the_first(new, crs), self.crs
                 known = pc.index_in(new["id"], old["id"]).fill_null(-1).to_numpy()
@@ -57,15 +60,18 @@ class StandingQueries:
                 rows[known[known >= 0]] = len(old) + np.flatnonzero(known >= 0)
                 rows = np.concatenate([rows, len(old) + np.flatnonzero(known < 0)])
                 new = pa.concat_tables([old, new]).take(rows)
+            else:
+                self.categories = categories
             self.table, self.crs, self.changes = new.combine_chunks(), crs, self.changes + 1
 
     def remove(self, *ids: Any) -> None:
         """Remove the queries with these ids."""
         with _LOCK:
-            table, known = self.table, list(self)
-            for missing in (own for own in ids if own not in known):
+            table, known = self.table, set(self)
+            for missing in (own for own in ids if not _is_among(own, known)):
                 raise TarryError(f"there is no query {missing!r}: list(queries) gives their ids")
-            is_gone = pc.is_in(table["id"], pa.array(ids, table["id"].type))
+            gone = set(ids)
+            is_gone = pa.array([own in gone for own in table["id"].to_pylist()], pa.bool_())
             self.table = table.set_column(1, "is_live", pc.and_not(table["is_live"], is_gone))
             self.changes += 1
 
@@ -75,8 +81,8 @@ class StandingQueries:
     def __len__(self) -> int:
         return len(self.table.filter(self.table["is_live"]))
 
-    def _read(self, frame: Frame) -> tuple[pa.Table, Any]:
-        """The valid ones, and their system."""
+    def _read(self, frame: Frame) -> tuple[pa.Table, Any, pa.DictionaryArray | None]:
+        """The valid ones, their system, and the categories of their ids."""
         call = query_call(frame, Call((("", self.options),), self.shared, {}))
         if has_time(frame, call.shared["time_field"]):
             raise TarryError("these queries have a time, and the first had none: leave it out")
@@ -91,22 +97,26 @@ class StandingQueries:
 
         as_given = replace(plan, system=replace(system, unprojected=False))
         *columns, _, x, y = as_given.fixes(frame).columns
-        ids = in_plain_type(columns.pop(0)) if fields.ids else self._numbers(frame)
+        given = frame.column(fields.ids[0]) if fields.ids else self._numbers(frame)
+        ids, columns = in_plain_type(given), columns[len(fields.ids) :]
         if len(ids.drop_null().unique()) < len(ids) - ids.null_count:
             raise TarryError(
                 f"queries with no time repeat an id in {fields.ids[0]!r}: in query_fields, name "
                 "their time_field, or a track_id_field that tells them apart, or [] to number them"
             )
-        sizes = [*map(to_floats, columns[:2])] or [np.full(frame.rows, np.nan)] * 2
+        sizes = [*map(to_floats, columns), *[np.full(frame.rows, np.nan)] * 2][:2]
         x, y = to_floats(x), to_floats(y)
         limits = (360, 90) if system.takes_degrees else (1e100, 1e100)
         is_valid = (np.abs(x) <= limits[0]) & (np.abs(y) <= limits[1])
         table = pa.table([ids, is_valid, x, y, *sizes], _NO_QUERIES.column_names)
-        return table.filter(pc.and_(ids.is_valid(), is_valid)), system.crs or "planar"
+        table = table.filter(pc.and_(ids.is_valid(), is_valid))
+        return table, system.crs or "planar", categories_of(given)
 
     def _numbers(self, frame: Frame) -> pa.Array:
         """For queries with no id: a pandas index that says something, or else the next numbers."""
         index = getattr(getattr(frame, "df", None), "index", None)
+        if index is not None and index.dtype == "category" and index.is_unique:
+            return pa.array(index.array)
         is_plain = (
             index is not None and index.is_unique and index.inferred_type in ("integer", "string")
         )
@@ -142,7 +152,29 @@ class StandingQueries:
             return Placed(self, system, core, self.changes)
 
     def name(self, numbers: pa.Array) -> pa.Array:
-        return pa.array(_core.gather(self.table["id"].combine_chunks(), numbers))
+        return gather(self.shown_ids(), numbers)
+
+    def shown_ids(self) -> pa.Array:
+        with _LOCK:
+            if self._shown is None or self._shown[0] != self.changes:
+                ids = in_categories(self.table["id"].combine_chunks(), self.categories)
+                self._shown = self.changes, ids
+            return self._shown[1]
+
+    def to_table(self) -> pa.Table:
+        with _LOCK:
+            return self.table.set_column(0, "id", self.shown_ids())
+
+    def restore(self, table: pa.Table, crs: Any) -> None:
+        self.table = table.set_column(0, "id", in_plain_type(table["id"]))
+        self.crs, self.categories = crs, categories_of(table["id"])
+
+
+def _is_among(value: Any, known: set[Any]) -> bool:
+    try:
+        return value in known
+    except (TypeError, ValueError):
+        return False
 
 
 def _id_field(frame: Frame) -> list[Name]:

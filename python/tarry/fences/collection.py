@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
-from threading import RLock
+from copy import copy, deepcopy
 from typing import Any
 
 import geopandas
@@ -21,6 +20,7 @@ from tarry.fences.shapes import Shapes, bad_fence, find_field, to_wkb
 from tarry.fences.sources import in_system, read_part, read_shapes
 from tarry.inputs.names import plain
 from tarry.inputs.systems import System
+from tarry.locks import new_lock
 from tarry.options import FOREVER, flag, metres, span
 
 
@@ -90,7 +90,7 @@ class Fences:
         self._forget_indexes()
 
     def _forget_indexes(self) -> None:
-        self.lock = RLock()
+        self.lock = new_lock("gear")
         self._placed: dict[str, Placed] = {}
         self._allowances: dict[Any, Any] = {}
 
@@ -146,9 +146,10 @@ class Fences:
 
     def to_frame(self) -> geopandas.GeoDataFrame:
         """Each fence's shapes and their radius, indexed by id."""
-        parts = self.parts()
+        with self.lock:
+            parts = self.parts()
         shapes = shapely.from_wkb(parts["wkb"].to_numpy(zero_copy_only=False))
-        index = pd.Index(self.ids.take(parts["fence"]).to_pandas(), name="FENCE_ID")
+        index = pd.Index(self.name(parts["fence"]).to_pandas(), name="FENCE_ID")
         columns = {"radius": parts["radius"].to_numpy()}
         return geopandas.GeoDataFrame(columns, index=index, geometry=list(shapes), crs=self.crs)
 
@@ -161,7 +162,8 @@ class Fences:
         return self.ids.count - len(self.removed)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(list(self.ids.numbers))
+        with self.lock:
+            return iter(list(self.ids.numbers))
 
     def __contains__(self, id: Any) -> bool:
         return id in self.ids
@@ -170,7 +172,8 @@ class Fences:
         return f"<tarry.Fences: {len(self):,}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("lock", "_placed", "_allowances")}
+        with self.lock:
+            return {k: copy(v) for k, v in vars(self).items() if k not in _MADE_AGAIN}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -189,7 +192,8 @@ class Fences:
             return self._placed[key]
 
     def name(self, numbers: pa.Array) -> pa.Array:
-        return self.ids.take(numbers)
+        with self.lock:
+            return self.ids.take(numbers)
 
     def parts(self, first_batch: int = 0, first_removal: int = 0) -> pa.RecordBatch:
         """The shapes from one batch on, without those of the fences removed from one on."""
@@ -206,8 +210,17 @@ class Fences:
 
     def allowances(self, field: Any) -> Any:
         """Each fence's span in nanoseconds. One that has none never dwells."""
+        with self.lock:
+            return self._allowances_now(field)
+
+    def _allowances_now(self, field: Any) -> Any:
         if field not in self._allowances:
-            codes, values = pd.factorize(self.fields.reindex(columns=[field])[field])
+            try:
+                codes, values = pd.factorize(self.fields.reindex(columns=[field])[field])
+            except (TypeError, ValueError) as error:
+                raise TarryError(
+                    f"the fences' {field!r} must be one field of spans ({error}): correct it"
+                ) from error
             nanos = np.array(
                 [*(_nanos(f"the fences' {field!r}", v) for v in values), FOREVER], np.uint64
             )
@@ -255,6 +268,7 @@ class Fences:
         return batch
 
 
+_MADE_AGAIN = ("lock", "_placed", "_allowances")
 _NO_PARTS = pa.record_batch(
     [[], [], []],
     pa.schema({"fence": pa.uint32(), "wkb": pa.large_binary(), "radius": pa.float64()}),

@@ -55,7 +55,7 @@ def from_geojson(document: Any) -> Shapes:
     if not isinstance(features, list | tuple) or not all(isinstance(f, Mapping) for f in features):
         raise TarryError('the fences\' "features" must be a list of objects: correct it')
     ids = [feature.get("id") for feature in features]
-    if None in ids and any(own is not None for own in ids):
+    if len({own is None for own in ids}) > 1:
         # Its number could be another's id, and make one fence of the two.
         ids = [f"feature {place}" if own is None else own for place, own in enumerate(ids)]
     ids = [place if own is None else own for place, own in enumerate(ids)]

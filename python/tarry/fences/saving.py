@@ -28,7 +28,7 @@ def describe(fences: Fences, fields: Iterable[Any]) -> tuple[dict[str, Any], lis
             else [],
         }
         spans = {str(field): fences.allowances(field) for field in fields}
-        by_number = pa.Table.from_arrays([fences.ids.values, *spans.values()], ["", *spans])
+        by_number = pa.Table.from_arrays([fences.ids.shown, *spans.values()], ["", *spans])
         return about, [pa.table(fences.parts()), by_number]
 
 

@@ -57,6 +57,8 @@ def read_shapes(source: Any, name: Any = 0) -> Shapes:
     )
     if isinstance(source, list | tuple) and source and all(map(_is_feature, source)):
         return from_geojson({"type": "FeatureCollection", "features": source})
+    if isinstance(source, np.ndarray) and not source.ndim:
+        return read_shapes(source.item(), name)
     if isinstance(source, int | float):
         raise TarryError(
             "a number is no shape: for a box, use shapely.box(west, south, east, north)"
@@ -89,7 +91,7 @@ def _parse(shape: str | bytes, name: Any) -> Any:
                 return shapely.from_wkb(shape)
             check_depth(shape)
             return shapely.from_wkt(shape)
-    except (shapely.errors.ShapelyError, NotImplementedError) as error:
+    except (shapely.errors.ShapelyError, NotImplementedError, UnicodeError) as error:
         fault = f"has too few points, or is not a geometry ({str(error)[:100].strip()}): correct it"
         raise bad_fence(name, fault) from error
 

@@ -42,6 +42,17 @@ def wrap(df: Any) -> Frame:
 
 def from_table(kind: str, table: pa.Table) -> Any:
     """A frame of the given `Frame.kind`."""
+    if kind in ("polars", "lazy") and len(set(table.column_names)) < table.num_columns:
+        raise TarryError("several columns have the same name: rename or drop the others")
+    try:
+        return _converted(kind, table)
+    except TarryError:
+        raise
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        raise TarryError(f"these rows do not convert to {kind} ({error}): mend them") from error
+
+
+def _converted(kind: str, table: pa.Table) -> Any:
     if kind in ("polars", "lazy"):
         df = require("polars", extra="polars").DataFrame(table)
         return df.lazy() if kind == "lazy" else df

@@ -11,15 +11,16 @@ import pyarrow as pa
 from tarry import _core
 from tarry.frames.base import Axes, Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries
-from tarry.inputs.values import in_plain_type, plain_type
+from tarry.inputs.values import in_one_chunk, in_plain_type, plain_type
 
 _PANDAS_INDEX = "__index_level_0__"
+_VIEWS = (pa.string_view(), pa.binary_view())
 
 
 class ArrowFrame(Frame):
     def __init__(self, table: pa.Table | pa.RecordBatch) -> None:
         super().__init__()
-        self.table = table
+        self.table = _without_empty_chunks(table)
         self.kind = "table" if isinstance(table, pa.Table) else "batch"
         self.names = table.schema.names
         self.rows = table.num_rows
@@ -76,8 +77,7 @@ class ArrowFrame(Frame):
         table = pa.table(self.table if names is None else self.table.select(names))
         columns = [take(column, pa.array(rows, pa.int64())) for column in table.columns]
         # Views would keep all of their buffers alive.
-        views = (pa.string_view(), pa.binary_view())
-        columns = [in_plain_type(c).cast(c.type) if c.type in views else c for c in columns]
+        columns = [_cast(in_plain_type(c), c.type) if c.type in _VIEWS else c for c in columns]
         return self._with_types(table.schema, columns)
 
     def concat(self, frames: Sequence[Any]) -> Any:
@@ -96,7 +96,7 @@ class ArrowFrame(Frame):
             values = values.dictionary_encode()
         # The values of many batches may be too many for the first one's codes.
         with suppress(pa.ArrowInvalid):
-            return values.cast(kind)
+            return _cast(values, kind)
         return values
 
     def restore_rows(self, rows: pa.RecordBatch) -> Any:
@@ -107,6 +107,27 @@ class ArrowFrame(Frame):
             field.with_type(column.type) for field, column in zip(schema, columns, strict=True)
         ]
         return type(self.table).from_arrays(columns, schema=pa.schema(fields, schema.metadata))
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """pyarrow 21 gives short views a null buffer, and crashes when it exports them."""
+    if pa.types.is_dictionary(kind) and kind.value_type in _VIEWS:
+        codes, words = values.indices.cast(kind.index_type), values.dictionary
+        words = _cast(words, kind.value_type)
+        return pa.DictionaryArray.from_arrays(codes, words, ordered=kind.ordered)
+    values = values.cast(kind)
+    buffers = values.buffers()
+    if kind in _VIEWS and all(own is None for own in buffers[2:]):
+        return pa.Array.from_buffers(kind, len(values), buffers[:2], offset=values.offset)
+    return values
+
+
+def _without_empty_chunks(table: pa.Table | pa.RecordBatch) -> Any:
+    """pyarrow can slice out an empty chunk that it then fails to join to others."""
+    is_chunked = isinstance(table, pa.Table) and table.num_columns and table.num_rows
+    if not is_chunked or all(map(len, table.column(0).chunks)):
+        return table
+    return pa.Table.from_batches(list(filter(len, table.to_batches())), table.schema)
 
 
 def _as_text_where_they_differ(tables: list[pa.Table]) -> Iterator[pa.Table]:
@@ -131,8 +152,14 @@ def without_pandas_type(schema: pa.Schema, name: str) -> pa.Schema:
 
 
 def to_batch(table: pa.Table) -> pa.RecordBatch:
-    columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-    return pa.RecordBatch.from_arrays(columns, schema=table.schema)
+    return pa.RecordBatch.from_arrays(list(map(in_one_chunk, table.columns)), schema=table.schema)
+
+
+def gather(values: pa.Array, indices: pa.Array) -> pa.Array:
+    if not pa.types.is_dictionary(values.type):
+        return pa.array(_core.gather(values, indices))
+    codes, is_ordered = gather(values.indices, indices), values.type.ordered
+    return pa.DictionaryArray.from_arrays(codes, values.dictionary, ordered=is_ordered, safe=False)
 
 
 def take(column: pa.ChunkedArray, rows: pa.Array) -> pa.Array:

@@ -47,7 +47,10 @@ class Result:
 
 def from_objects(values: Any) -> pa.Array:
     """Python objects as Arrow, which by itself would take naive times among zoned ones for UTC."""
-    array = pa.array(values, from_pandas=True)
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (TypeError, ValueError) as error:
+        raise pa.ArrowInvalid(str(error)) from error
     if pa.types.is_timestamp(array.type):
         present = compress(values, array.is_valid().to_pylist())
         if len({getattr(time, "tzinfo", None) is None for time in present}) > 1:

@@ -22,8 +22,10 @@ def to_arrow(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
             return pa.chunked_array(values)
         if isinstance(values, np.ndarray):
             return pa.array(values.ravel())
+        if not (is_single(values) or isinstance(values, list | tuple) or np.ndim(values) == 1):
+            raise TypeError(f"this is a {type(values).__name__}")
         return pa.array([values] if is_single(values) else values, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError) as error:
+    except (pa.ArrowException, TypeError, OverflowError, ValueError) as error:
         raise TarryError(f"{what} must be a value or an array of one type: {error}") from error
 
 

@@ -15,6 +15,7 @@ from tarry.inputs.names import Role, is_added, is_measure, mentioning, named, pl
 from tarry.inputs.readings import wanted_readings
 from tarry.inputs.reported import is_reported
 from tarry.inputs.values import distinct_share, is_number, is_text, sample, value_type
+from tarry.options import field_name
 
 # An `id` with more distinct values than this numbers the rows, even if some were repeated.
 _MOST_DISTINCT = 0.9
@@ -76,9 +77,7 @@ def check_types(frame: Frame, fields: Fields) -> None:
 
 
 def given_field(frame: Frame, option: str, name: Any) -> Name:
-    if not isinstance(name, str | int | tuple):
-        raise TarryError(f"{option} must be the name of a column, not a {type(name).__name__}")
-    if name in frame.names:
+    if field_name(option, name) in frame.names:
         return frame.names[frame.names.index(name)]
     alike = [other for other in frame.names if plain(other) == plain(str(name))]
     if len(alike) != 1:

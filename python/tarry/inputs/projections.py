@@ -19,15 +19,15 @@ _STEP_METRES = 100.0
 
 
 def judge_crs(given: Any, axes: Axes) -> System:
-    name = json.dumps(given) if isinstance(given, dict) else getattr(given, "srs", given)
     try:
+        name = json.dumps(given) if isinstance(given, dict) else getattr(given, "srs", given)
         crs, system = _judge_by_definition(name)
         if "plane" in system.coordinates and crs.is_projected:
             # Data can lie far outside the area that a projection was made for.
             rows = np.linspace(0, len(axes[0]) - 1, min(len(axes[0]), 64)).astype(int)
             if _distorts(crs, *(to_floats(axis.take(rows)) for axis in axes)):
                 return System.degrees(crs, unprojected=True)
-    except (ProjError, TypeError) as error:
+    except (ProjError, TypeError, ValueError) as error:
         raise TarryError(
             f"{str(given)[:80]!r} is not a known coordinate system of the Earth: set wkid to an "
             "EPSG code such as 4326, or to 'planar'"

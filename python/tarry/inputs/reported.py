@@ -11,6 +11,7 @@ from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
 from tarry.inputs.names import is_added, plain, words
 from tarry.inputs.values import is_number, value_type
+from tarry.options import field_name
 
 # In the order in which the core takes them. Of each one's names, the first is the best.
 _SPELLINGS = {
@@ -32,7 +33,7 @@ def wanted_reports(frame: Frame, call: Call) -> list[tuple[str, Any]]:
     asked = [options["reported"] for _, options in call.steps if "reported" in options]
     wanted = []
     for option in _SPELLINGS if asked else ():
-        given = {own[option] for own in asked if option in own}
+        given = {field_name(option, own[option]) for own in asked if option in own}
         if len(named := given - {None}) > 1:
             raise TarryError(f"{option} holds for the whole chain: give each operator the same")
         field = named.pop() if named else _recognised(frame, option) if given else None
@@ -61,7 +62,9 @@ def report(frame: Frame, place: int, name: Name, call: Call) -> pa.ChunkedArray:
 def _is_among(column: pa.ChunkedArray, sources: Sequence[str]) -> pa.ChunkedArray:
     """Null where the source is not known."""
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.large_string())))
-    is_wanted = pc.is_in(texts, pa.array(sources, pa.large_string())).cast(pa.float64())
+    # No column holds text that cannot be encoded.
+    wanted = pa.array([own.encode(errors="replace") for own in sources], pa.large_string())
+    is_wanted = pc.is_in(texts, wanted).cast(pa.float64())
     return pc.if_else(pc.is_in(texts, pa.array([None, "", "nan"], texts.type)), None, is_wanted)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tarry.errors import TarryError
 from tarry.frames.base import Axes, Frame, Name
+from tarry.options import check_wkid
 
 WEB_MERCATOR_CODES = (3857, 3785, 102100, 102113, 900913)
 
@@ -80,7 +81,8 @@ def judge_system(frame: Frame, position: tuple[Name, ...], wkid: Any) -> System:
 
 def system_of(crs: Any, points: Callable[[], Axes]) -> System:
     """A projection is judged at some of the `points` too."""
-    if isinstance(crs, str) and crs.isdecimal():
+    check_wkid(crs)
+    if isinstance(crs, str) and crs.isdecimal() and len(crs) < 10:
         crs = int(crs)
     if isinstance(crs, int | np.integer):
         crs = int(crs)

@@ -64,6 +64,32 @@ def in_plain_type(column: Any) -> Any:
     return column if column.type == kind else column.cast(kind)
 
 
+def in_one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def categories_of(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray | None:
+    """A column with no rows but the same categories, if it has any."""
+    if not pa.types.is_dictionary(column.type):
+        return None
+    parts = [in_plain_type(own.dictionary) for own in getattr(column, "chunks", [column])]
+    values = pa.chunked_array(parts, plain_type(column.type)).unique().drop_null()
+    return pa.DictionaryArray.from_arrays(
+        pa.array([], pa.int32()), values, ordered=column.type.ordered
+    )
+
+
+def in_categories(values: pa.Array, pattern: pa.DictionaryArray | None) -> pa.Array:
+    """New values become the last categories. Those of another type stay plain."""
+    if pattern is None or pattern.dictionary.type != values.type:
+        return values
+    categories = pa.concat_arrays([pattern.dictionary, values]).unique()
+    codes = pc.index_in(values, categories)
+    return pa.DictionaryArray.from_arrays(codes, categories, ordered=pattern.type.ordered)
+
+
 def in_lists(column: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Changes a column's values, or if it holds lists, theirs."""
     if pa.types.is_large_list(column.type):

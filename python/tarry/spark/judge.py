@@ -10,6 +10,7 @@ from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.arrow import ArrowFrame
 from tarry.inputs.fields import Fields, find_fields
+from tarry.inputs.gaps import check_gaps
 from tarry.inputs.times import TimeFormat
 from tarry.inputs.values import is_text
 from tarry.operators import is_spark
@@ -26,6 +27,7 @@ def judge_sample(df: DataFrame, call: Call) -> Plan:
     plan = Plan.judge(sample, call, fields)
     # This finds here, as a TarryError, most of what would fail deep in a task.
     plan.count_valid(sample)
+    check_gaps(plan, sample, is_whole=sample.rows < _SAMPLE_ROWS)
     return plan
 
 
@@ -40,6 +42,7 @@ def judge_queries(objects: DataFrame, plan: Plan) -> tuple[DataFrame, Plan]:
         return df, own
     own = plan.judge_queries(sample := _sample(df, own.fields), whole=False)
     own.count_valid(sample)
+    check_gaps(own, sample, is_whole=sample.rows < _SAMPLE_ROWS)
     return df, own
 
 
@@ -70,6 +73,8 @@ def with_promised_types(result: pa.Table, plan: Plan) -> pa.Table:
 
 
 def _with_small_offsets(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return _with_small_offsets(kind.value_type)
     if pa.types.is_large_list(kind):
         return pa.list_(_with_small_offsets(kind.value_type))
     if pa.types.is_struct(kind):

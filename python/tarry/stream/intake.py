@@ -81,7 +81,7 @@ class Intake:
             new = [name for name in table.column_names if name not in schema.names]
             schema = pa.schema([*schema, *(pa.field(name, pa.null()) for name in new)])
         elif set(table.column_names) != set(schema.names):
-            raise _other_columns(table.column_names, schema.names)
+            raise other_columns(table.column_names, schema.names)
         columns = []
         for index, field in enumerate(schema):
             is_given = field.name in table.column_names
@@ -100,9 +100,9 @@ class Intake:
         if frame.kind == "dicts":
             has_new = self.presumes_one_track and not set(frame.names) <= set(self.names)
             if has_new or not set(fields.essential()) <= set(frame.names):
-                raise _other_columns(frame.names, self.names)
+                raise other_columns(frame.names, self.names)
         elif frame.names != self.names and set(map(str, frame.names)) != set(map(str, self.names)):
-            raise _other_columns(frame.names, self.names)
+            raise other_columns(frame.names, self.names)
         types = [frame.column(name).type for name in (*fields.ids, fields.time)]
         if len(fields.position) == 2:
             types += [frame.column(name).type for name in fields.position]
@@ -131,7 +131,7 @@ def whole_rows(frame: Frame) -> pa.Table:
         ) from error
 
 
-def _other_columns(names: Sequence[Name], first: Sequence[Name]) -> TarryError:
+def other_columns(names: Sequence[Name], first: Sequence[Name]) -> TarryError:
     return TarryError(
         f"this batch has the columns {list(names)}, but the stream began with {list(first)}: give "
         "every batch the same"

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from threading import RLock
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from tarry.atomic import replacing
 from tarry.errors import TarryError
 from tarry.frames import wrap
+from tarry.locks import new_lock
 from tarry.operators import Operator, call_of
 from tarry.options import Duration, as_path
 from tarry.stream import pushing, snapshot
@@ -61,7 +61,7 @@ class Stream:
 
     def _begin(self, contents: snapshot.Contents) -> None:
         self._own = contents
-        self._lock = RLock()
+        self._lock = new_lock("stream")
 
     @classmethod
     def _of(cls, contents: snapshot.Contents) -> Self:
@@ -173,9 +173,11 @@ class Stream:
 
     @staticmethod
     def from_bytes(data: bytes) -> "Stream":
-        if not isinstance(data, bytes | bytearray | memoryview):
-            raise TarryError(f"a snapshot is bytes, not a {type(data).__name__}")
-        return Stream._of(snapshot.decode(data))
+        with snapshot.SEAL.reading():
+            contents = snapshot.decode(data)
+            if contents.running is not None:
+                contents.running.rehearse()
+            return Stream._of(contents)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stream.from_bytes, (self.to_bytes(),)
@@ -188,7 +190,7 @@ class Stream:
 def _as_time(now: Any) -> pa.Array:
     if isinstance(now, np.datetime64) and np.datetime_data(now.dtype)[0] in "YMWDhm":
         now = now.astype("datetime64[s]")
-    with suppress(pa.ArrowException, OverflowError):
+    with suppress(pa.ArrowException, OverflowError, ValueError, TypeError):
         if not (time := pa.array([now], from_pandas=True)).null_count:
             return time
     raise TarryError(f"advance needs a time, not {now!r}")

@@ -11,10 +11,11 @@ from tarry.errors import LateRowsWarning, TarryError, warn
 from tarry.frames import from_table, wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import find_fields
+from tarry.inputs.gaps import check_gaps
 from tarry.inputs.queries import query_call, with_queries
 from tarry.operators import is_spark
 from tarry.plan import Plan
-from tarry.stream.intake import Intake, whole_rows
+from tarry.stream.intake import Intake, other_columns, whole_rows
 from tarry.stream.running import Running
 from tarry.stream.snapshot import Contents
 
@@ -106,24 +107,41 @@ def collect(
 
 def _push_first(own: Contents, frame: Frame, queries: Frame | None = None) -> Any:
     """Judge the stream by this batch, unless it has no valid row to judge by."""
-    if not frame.names:
+    if not frame.names or (own.kind is not None and not frame.rows):
         return collect(own)
+    if own.names is not None:
+        _check_names(frame, own.names)
     plan = _plan(own, frame)
     if plan.call.ignores("time"):
-        if plan.call.stream["drop_duplicates"]:
-            raise TarryError(f"{plan.call.name} reads no id or time: leave out drop_duplicates")
-        result = plan.apply(frame, check_degrees=own.kind is None)
-        own.kind, own.nothing = frame.kind, wrap(wrap(result).subset([]))
-        return result
+        return _push_alone(own, frame, plan)
     if plan.count_valid(frame) == 0:
         own.nothing = wrap(result := plan.apply(frame))
         return result
     running = _started(own, frame, plan)
+    check_gaps(plan, frame)
     late, late_queries = running.push_both(frame, queries) if queries else (running.push(frame), [])
     _keep(own, running)
     own.late = [frame.subset([])]
     own.late_queries = [queries.subset(late_queries)] if queries and late_queries else []
     return collect(own, frame, late, len(late_queries))
+
+
+def _push_alone(own: Contents, frame: Frame, plan: Plan) -> Any:
+    """For operators that take each row on its own."""
+    if plan.call.stream["drop_duplicates"]:
+        raise TarryError(f"{plan.call.name} reads no id or time: leave out drop_duplicates")
+    result = plan.apply(frame, check_degrees=own.kind is None)
+    own.nothing = wrap(wrap(result).subset([]))
+    if own.kind is None and plan.count_valid(frame):
+        names = plan.fields.position if frame.kind == "dicts" else frame.names
+        own.kind, own.names = frame.kind, list(map(str, names))
+    return result
+
+
+def _check_names(frame: Frame, first: list[str]) -> None:
+    names = set(map(str, frame.names))
+    if not names.issuperset(first) or (frame.kind != "dicts" and names != set(first)):
+        raise other_columns(frame.names, first)
 
 
 def _push_first_join(own: Contents, objects: Frame, queries: Frame) -> Any:

@@ -9,6 +9,7 @@ from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames import wrap
 from tarry.frames.base import Frame
+from tarry.inputs.gaps import check_gaps
 from tarry.inputs.invalid import InvalidRows
 from tarry.plan import across
 from tarry.stream.equipment import Equipment
@@ -54,6 +55,8 @@ class Running:
             queries, self.intake.plan.judge_queries(queries, whole=False)
         )
         fixes, plan = intake.fixes(queries), intake.plan
+        if self.queries is None:
+            check_gaps(plan, queries)
         counts = plan.job().count_invalid(pa.table(fixes))
         plan.report_invalid(queries, counts, check_degrees=self.queries is None)
         late = self.push(objects) if objects.rows else []
@@ -70,6 +73,10 @@ class Running:
     def advance(self, time: pa.Array) -> None:
         now = self.intake.times(pa.chunked_array([time]), exactly=False)
         self.core.advance(now.combine_chunks())
+
+    def rehearse(self) -> None:
+        """Shows at once if the parts of a snapshot do not fit together. It changes nothing."""
+        self.present(*self.core.collect())
 
     def present(self, columns: Any, sources: Any) -> Any:
         """The core's results, as the kind of frame that came first."""

@@ -30,7 +30,7 @@ def describe_gear(steps: Sequence[Options]) -> tuple[list[Any], dict[str, pa.Tab
             described.append(
                 {"crs": gear.crs.to_wkt() if hasattr(gear.crs, "to_wkt") else gear.crs}
             )
-            tables[f"standing {step}"] = gear.table
+            tables[f"standing {step}"] = gear.to_table()
         else:
             from tarry.fences.saving import describe
 
@@ -58,7 +58,7 @@ def restore_gear(
             from tarry.standing import StandingQueries
 
             queries = options["standing"] = StandingQueries(options, shared)
-            queries.table, queries.crs = read(f"standing {step}"), about["crs"]
+            queries.restore(read(f"standing {step}"), about["crs"])
         elif about is not None:
             from tarry.fences.saving import restore
 

@@ -40,8 +40,10 @@ class Contents:
     has_ended: bool = False
     # What calls return while nothing is running.
     nothing: Frame = field(default_factory=lambda: wrap([]))
-    # Operators that take each row on its own never run, and keep only the kind of the first batch.
+    # Operators that take each row on its own never run. They keep the kind of the first batch, and
+    # the columns that later ones must have.
     kind: str | None = None
+    names: list[str] | None = None
     # A join's queries that came before any object did, and frames of those that came too late.
     early_queries: pa.Table | None = None
     early_kind: str = "table"
@@ -69,10 +71,8 @@ def encode(contents: Contents, *, with_gear: bool = True) -> bytes:
             if "fences" in call.steps[step][1]:
                 parts[f"placed {step}"] = placed.core.to_bytes()
     if contents.kind is not None:
-        manifest["kind"], parts["nothing"] = (
-            contents.kind,
-            write_table(whole_rows(contents.nothing)),
-        )
+        manifest["kind"], manifest["names"] = contents.kind, contents.names
+        parts["nothing"] = write_table(whole_rows(contents.nothing))
     if contents.promise is not None:
         parts["promise"] = write_table(pa.table({"time": contents.promise}))
     if contents.early_queries is not None:
@@ -104,7 +104,7 @@ def decode(data: bytes, gear: Any = None) -> Contents:
     contents = Contents(call, has_ended=manifest["has_ended"], early_queries=read("early queries"))
     contents.early_kind = manifest.get("early_kind", "table")
     if "kind" in manifest:
-        contents.kind = manifest["kind"]
+        contents.kind, contents.names = manifest["kind"], manifest["names"]
         contents.nothing = wrap(from_table(manifest["kind"], read("nothing")))
     if "promise" in parts:
         contents.promise = read_table(parts["promise"])["time"].combine_chunks()
@@ -161,7 +161,16 @@ def _restore_intake(call: Call, known: Any, side: str, parts: dict[str, memoryvi
     times = TimeFormat(time_type, known["time_unit"], known["is_modern"])
     plan = Plan(call, Fields(**fields), times, system)
     pattern = wrap(from_table(known["kind"], read_table(parts[f"{side}pattern"])))
-    return Intake(plan, pattern, known["names"], id_types, None)
+    names, kept = list(known["names"]), {*plan.fields.ids, plan.fields.time} - {None}
+    _check(len(id_types) == len(plan.fields.ids) and len(plan.fields.position) in (1, 2))
+    _check(set(plan.fields.names()) <= set(names) and kept <= set(pattern.names))
+    _check(type(plan.fields.readings) is tuple and plan.fields.time is not None)
+    return Intake(plan, pattern, names, id_types, None)
+
+
+def _check(is_sound: bool) -> None:
+    if not is_sound:
+        raise TarryError("the snapshot's parts do not fit together: load an earlier copy")
 
 
 def _restore_running(call: Call, manifest: Any, parts: dict[str, memoryview]) -> Running:
@@ -179,7 +188,10 @@ def _restore_running(call: Call, manifest: Any, parts: dict[str, memoryview]) ->
             fields=own.fields,
             given_as=(own.times, own.system.crs),
         )
-    running.core.restore(bytes(parts["state"]), to_batch(read_table(parts["ids"])), rows)
+    ids = to_batch(read_table(parts["ids"]))
+    running.core.restore(bytes(parts["state"]), ids, rows)
+    if running.core.tracks() and plan.job().shape == "summary":
+        _check(ids.schema.types == list(intake.id_types))
     return running
 
 
