@@ -1,5 +1,6 @@
 """Invalid rows and impossible options."""
 
+import inspect
 from datetime import timedelta
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import tarry
+from tarry.operators import OPERATORS
 from tracks import two_buses
 
 CAUSES = "1 with no id, 1 with no time, 2 with no position, 1 with a position off the map"
@@ -86,3 +88,49 @@ def test_a_misspelt_option():
 def test_an_option_of_the_fences_given_to_the_operator():
     with pytest.raises(ValueError, match=r"give tarry.Fences\(source, radius=...\)"):
         tarry.geofence(two_buses(), "POINT (10 50)", radius=50)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_an_empty_list_gives_an_empty_list(name):
+    needs = {"fences": "POLYGON ((0 0, 1 0, 1 1, 0 0))", "roads": "LINESTRING (0 0, 1 0)"}
+    needs |= {"radius": 5, "dist_threshold": 5}
+    known = inspect.signature(OPERATORS[name]).parameters
+    assert OPERATORS[name]([], **{o: value for o, value in needs.items() if o in known}) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"details": np.arange(3)}, "details must be True or False"),
+        ({"wkid": np.timedelta64(2, "m")}, "wkid must be an EPSG code"),
+        ({"wkid": "\ud800"}, "not a known coordinate system"),
+        ({"time_field": pd.Series([1, 2])}, "time_field must be the name of a column"),
+        ({"track_id_field": [["vehicle_id"]]}, "track_id_field must be the name of a column"),
+        ({"max_gap": -(10**400)}, "max_gap must be a span"),
+    ],
+)
+def test_options_of_odd_types(options, message):
+    with pytest.raises(tarry.TarryError, match=message):
+        tarry.stay(two_buses(), **options)
+
+
+def test_a_span_past_every_float_is_forever():
+    assert len(tarry.stay(two_buses(), max_gap=10**400)) == 2
+
+
+def test_a_box_with_one_side_in_a_field():
+    queries = [{"x": 0, "y": 0, "wide": 100}]
+    fixes = [{"uid": 1, "t": 0, "x": 40, "y": 4}, {"uid": 2, "t": 0, "x": 4, "y": 40}]
+    pairs = tarry.range_join(fixes, queries, width="wide", height=10, wkid="planar")
+    assert [pair["OBJECT_ID"] for pair in pairs] == [1]
+
+
+def test_tables_in_short_and_empty_chunks():
+    table = pa.table(two_buses(vehicle_id=pd.Categorical([*"ab"] * 3)))
+    chunks = pa.concat_tables([table[:2], table[6:], table[2:]])
+    assert tarry.stay(chunks).equals(tarry.stay(table))
+    assert tarry.stay(chunks, wkid=4807).equals(tarry.stay(table, wkid=4807))
+
+
+def test_a_simulation_goes_no_further_than_its_duration():
+    assert len(tarry.simulate(3, "1min", every=1e99)) == 3

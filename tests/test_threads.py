@@ -2,11 +2,12 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Timer
+from threading import Event, Timer
 
 import numpy as np
 import pandas as pd
@@ -71,3 +72,54 @@ def test_progress_shows_only_to_a_person(watched, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
     slow_call(30_000)
     assert ("rows/s" in capsys.readouterr().err) == watched
+
+
+def fork_and(function):
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join(20)
+    child.kill()
+    child.join()
+    return child.exitcode
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
+def test_a_fork_waits_for_a_thread_that_is_within_a_stream():
+    class SlowRows(list):
+        def __iter__(self):
+            is_within.set()
+            time.sleep(0.05)
+            return super().__iter__()
+
+    def finish():
+        assert len(live.flush()) == 1
+
+    is_within, live = Event(), tarry.Stream(tarry.stay)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(live.push, SlowRows({"t": t, "x": 0, "y": 0} for t in (0, 999)))
+        is_within.wait()
+        assert fork_and(finish) == 0
+
+
+def test_threads_share_a_stream_and_fences_that_change():
+    fences = tarry.Fences({-1: "POINT (0 0)"}, radius=5, wkid="planar")
+    live = tarry.Stream(tarry.geofence, fences=fences, wkid="planar")
+
+    def work(number):
+        fix = {"uid": number, "t": 0, "x": 100.0 * (number + 1), "y": 0}
+        fences.add(number, f"POINT ({fix['x']} 0)")
+        copied = pickle.loads(pickle.dumps(fences))
+        for own in fences, copied:
+            assert [row["FENCE_ID"] for row in tarry.fence_join([fix], own, wkid="planar")] == [
+                number
+            ]
+        return live.push(fix | {"x": 0.0})
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(8) as threads:
+            events = [event for own in threads.map(work, range(120)) for event in own]
+    finally:
+        sys.setswitchinterval(interval)
+    assert sorted((e["uid"], e["FENCE_ID"]) for e in events) == [(n, -1) for n in range(120)]

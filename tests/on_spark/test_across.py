@@ -62,3 +62,21 @@ def test_joins_give_the_same_rows_as_a_frame(spark, traffic, operator, options):
         tally([operator(spark.createDataFrame(traffic), **options | on_spark).toArrow()])
         == expected
     )
+
+
+def test_slow_reporters_need_a_max_gap(spark):
+    slow = pa.table({"uid": [1] * 3, "t": [1800, 0, 900], "x": [0.0] * 3, "y": [0.0] * 3})
+    with pytest.raises(tarry.TarryError, match="the median is 900 s: set max_gap"):
+        tarry.range_join(spark.createDataFrame(slow), radius=5)
+    quick = slow.set_column(1, "t", pa.array([0, 10, 20]))
+    with pytest.raises(tarry.TarryError, match="the median is 900 s: set max_gap"):
+        tarry.range_join(spark.createDataFrame(quick), spark.createDataFrame(slow), radius=5)
+
+
+def test_categorical_ids_of_fences_and_queries_are_text(spark):
+    spots = pd.DataFrame({"name": pd.Categorical(["gate"]), "x": 0.0, "y": 0.0})
+    df = spark.createDataFrame(pa.table({"uid": [1], "t": [0], "x": [0.0], "y": [0.0]}))
+    fences = tarry.Fences(spots, id_field="name", radius=5)
+    assert tarry.fence_join(df, fences).first().FENCE_ID == "gate"
+    assert tarry.geofence(df, fences).first().FENCE_ID == "gate"
+    assert tarry.range_join(df, spots, radius=5).first().QUERY_ID == "gate"
