@@ -1,7 +1,7 @@
 """Invalid rows and impossible options."""
 
 import inspect
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -134,3 +134,18 @@ def test_tables_in_short_and_empty_chunks():
 
 def test_a_simulation_goes_no_further_than_its_duration():
     assert len(tarry.simulate(3, "1min", every=1e99)) == 3
+
+
+@pytest.mark.parametrize("other", [date(2024, 1, 1), 1_704_090_000])
+@pytest.mark.parametrize("step", [1, -1])
+def test_times_among_other_objects_are_refused(other, step):
+    rows = [{"t": time, "x": 0, "y": 0} for time in [other, datetime(2024, 1, 1, 5)][::step]]
+    for df in rows, pd.DataFrame(rows, dtype=object):
+        with pytest.raises(tarry.TarryError, match="column 't' has mixed"):
+            tarry.stay(df)
+
+
+@pytest.mark.parametrize("notes", ["x", "[]", '{"columns": {"lon": 1}}'])
+def test_notes_on_geometry_that_cannot_be_read(notes):
+    with pytest.raises(tarry.TarryError, match="metadata"):
+        tarry.stay(pa.table(two_buses()).replace_schema_metadata({"geo": notes}))

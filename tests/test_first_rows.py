@@ -73,3 +73,7 @@ def test_an_empty_batch_does_not_show_that_positions_are_degrees():
     live.push(metres[:0])
     with pytest.raises(tarry.TarryError, match="cannot be degrees"):
         live.push(metres)
+
+
+def test_times_of_a_narrow_type_can_be_judged():
+    assert len(tarry.Stream(tarry.range_join, radius=5).push(reports(10).astype({"t": "int16"})))

@@ -7,7 +7,9 @@ other columns can hold anything, and ids come back in the very type that they ha
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import compress
+from numbers import Real
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -46,13 +48,16 @@ class Result:
 
 
 def from_objects(values: Any) -> pa.Array:
-    """Python objects as Arrow, which by itself would take naive times among zoned ones for UTC."""
+    """Python objects as Arrow, which by itself would bend every time to the form of the first."""
     try:
         array = pa.array(values, from_pandas=True)
     except (TypeError, ValueError) as error:
         raise pa.ArrowInvalid(str(error)) from error
-    if pa.types.is_timestamp(array.type):
-        present = compress(values, array.is_valid().to_pylist())
+    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+        present = list(compress(values, array.is_valid().to_pylist()))
+        kinds = set(map(type, present))
+        if len({(issubclass(kind, datetime), issubclass(kind, Real)) for kind in kinds}) > 1:
+            raise pa.ArrowInvalid("some are times, and some are dates or numbers")
         if len({getattr(time, "tzinfo", None) is None for time in present}) > 1:
             raise pa.ArrowInvalid("some times have a zone, and some have none")
     return array

@@ -13,6 +13,15 @@ from tarry.errors import TarryError
 
 def declared_geometries(schema: pa.Schema) -> dict[str, Any]:
     """Each geometry column's CRS: None if it has none, else something that pyproj takes."""
+    try:
+        return _declared(schema)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise TarryError(
+            f"the table's GeoParquet or GeoArrow metadata is damaged ({error}): correct or drop it"
+        ) from error
+
+
+def _declared(schema: pa.Schema) -> dict[str, Any]:
     found = {}
     if geo := (schema.metadata or {}).get(b"geo"):
         for name, column in json.loads(geo)["columns"].items():

@@ -25,8 +25,9 @@ def check_gaps(plan: Plan, frame: Frame, *, is_whole: bool = False) -> None:
         return
     if frame.rows > _MOST_ROWS:
         frame, is_whole = wrap(frame.subset(np.arange(_MOST_ROWS))), False
-    # The cheapest join there is: it gives only the ticks, and few of those.
-    ticks = call_of(range_count, {"radius": 0, "every": "1d"}).with_options(question="ticks")
+    # The cheapest join there is: it gives only the ticks.
+    ticks = call_of(range_count, {"radius": 0})
+    ticks = ticks.with_options(question="ticks", every=options["every"])
     job, fixes = replace(plan, call=ticks).job(), plan.fixes(frame)
     if is_whole or _shows_gaps(job, fixes, len(plan.fields.ids)):
         job.run([fixes], None)
