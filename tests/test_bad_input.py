@@ -102,7 +102,7 @@ def test_an_empty_list_gives_an_empty_list(name):
     ("options", "message"),
     [
         ({"details": np.arange(3)}, "details must be True or False"),
-        ({"wkid": np.timedelta64(2, "m")}, "wkid must be an EPSG code"),
+        ({"wkid": np.timedelta64(2, "m")}, "not a known coordinate system"),
         ({"wkid": "\ud800"}, "not a known coordinate system"),
         ({"time_field": pd.Series([1, 2])}, "time_field must be the name of a column"),
         ({"track_id_field": [["vehicle_id"]]}, "track_id_field must be the name of a column"),

@@ -165,7 +165,10 @@ def check_wkid(value: Any) -> None:
     """Only its type: whether there is such a system takes pyproj to tell."""
     is_code = _is_number(value) and isinstance(value, Integral) and abs(int(value)) <= MOST_COUNT
     if not (is_code or isinstance(value, str | dict | tuple | None) or hasattr(value, "to_wkt")):
-        raise TarryError(f"wkid must be an EPSG code such as 4326, or 'planar', not {value!r:.80}")
+        raise TarryError(
+            f"{value!r:.80} is not a known coordinate system: set wkid to an EPSG code such as "
+            "4326, or to 'planar'"
+        )
 
 
 def as_path(value: object) -> Path:

@@ -165,5 +165,15 @@ def _score(random):
     tarry.validate.score(any_frame(random), any_frame(random))
 
 
+def _validate(random):
+    trips = tarry.validate.suite(mostly(random, [4]), **options_for(random, tarry.validate.suite))
+    pipeline = mostly(random, [tarry.smooth, lambda df, **options: any_frame(random)])
+    trips = mostly(random, [trips, any_frame(random)])
+    if random.random() < 0.5:
+        tarry.validate.compare(tarry.clean, pipeline, trips)
+    else:
+        tarry.validate.tune(pipeline, mostly(random, [{"noise": [3, 9]}]), trips)
+
+
 def others(random):
-    random.choice([_simulate, _match, _write_and_read, _use_a_path] * 3 + [_draw, _score])(random)
+    random.choice([_simulate, _match, _write_and_read, _use_a_path] * 3 + [_draw, _score, _validate])(random)

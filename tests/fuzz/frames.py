@@ -20,7 +20,7 @@ _TYPES = [
 
 def fixes(random, rows=None):
     """In time order, with no two at one time."""
-    rows = random.choice([0, 1, 2, 5, 40, 40, 40]) if rows is None else rows
+    rows = random.choice([0, 1, 2, 5, 40, 40, 40, 40, 40, 300]) if rows is None else rows
     draws = np.random.default_rng(random.getrandbits(32))
     walk = (draws.normal(0, 3e-4, (rows, 2)) * (draws.random((rows, 1)) < 0.3)).cumsum(0)
     times = 1_700_000_000 + draws.integers(1, 70, rows).cumsum()

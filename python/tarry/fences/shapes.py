@@ -10,6 +10,7 @@ import shapely
 
 from tarry.errors import TarryError
 from tarry.inputs.names import plain
+from tarry.options import field_name
 
 _NO_FIELDS = pd.DataFrame()
 
@@ -33,7 +34,7 @@ class Shapes:
 
 
 def find_field(shapes: Shapes, option: str, name: Any) -> Any:
-    names = shapes.fields.columns.tolist()
+    names, name = shapes.fields.columns.tolist(), field_name(option, name)
     alike = [name] if name in names else [own for own in names if plain(own) == plain(str(name))]
     if len(alike) != 1 or names.count(alike[0]) > 1:
         raise TarryError(f"{option} is {name!r}, but the fences' fields are {names[:40]}: name one")

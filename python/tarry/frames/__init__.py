@@ -48,7 +48,7 @@ def from_table(kind: str, table: pa.Table) -> Any:
         return _converted(kind, table)
     except TarryError:
         raise
-    except (pa.ArrowException, ValueError, OverflowError) as error:
+    except (pa.ArrowException, ValueError, OverflowError, NotImplementedError) as error:
         raise TarryError(f"these rows do not convert to {kind} ({error}): mend them") from error
 
 

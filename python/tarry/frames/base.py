@@ -11,6 +11,7 @@ from datetime import datetime
 from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import pyarrow as pa
 
@@ -52,6 +53,9 @@ def from_objects(values: Any) -> pa.Array:
     try:
         array = pa.array(values, from_pandas=True)
     except (TypeError, ValueError) as error:
+        if all(isinstance(value, UUID | None) for value in values):
+            # Older versions of pyarrow do not know them.
+            return pa.array([value and value.bytes for value in values], pa.uuid())
         raise pa.ArrowInvalid(str(error)) from error
     if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         present = list(compress(values, array.is_valid().to_pylist()))
