@@ -281,6 +281,7 @@ def test_a_stream_keeps_only_live_objects():
         ({"radius": "nope"}, "radius is 'nope'"),
         ({"radius": "x"}, "not negative"),
         ({"radius": 5, "every": "1500ms"}, "every must be a whole number"),
+        ({"radius": 5, "every": "1ns"}, "every must be a millisecond or more"),
         ({"radius": 5, "shed": 2}, "shed must be"),
         ({"radius": 5, "budget": 1}, "budget is for streams"),
         ({"radius": 5}, "the median is 3600 s: set max_gap"),

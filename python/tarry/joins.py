@@ -288,8 +288,11 @@ def _ticks(
     cluster_speed: float,
     destination_field: str | None,
 ) -> dict[str, Any]:
+    # Finer ticks tell nothing new, and would take days to go through.
+    if (period := span("every", every)).nanos < 10**6:
+        raise TarryError(f"every must be a millisecond or more, not {every!r}")
     return {
-        "every": span("every", every),
+        "every": period,
         "max_gap": optional_span("max_gap", max_gap),
         "position": choice("position", position, Position),
         "cluster_dist": number_between("cluster_dist", cluster_dist, 0.001, 1e7),

@@ -80,8 +80,7 @@ class Frame(ABC):
 
     def column(self, name: Name) -> pa.ChunkedArray:
         if name not in self._columns:
-            if self.names.count(name) > 1:
-                raise TarryError(f"several columns are named {name!r}: rename or drop the others")
+            self._check_single(name)
             try:
                 column = self._to_arrow(name)
             except (pa.ArrowException, OverflowError, UnicodeError) as error:
@@ -93,6 +92,10 @@ class Frame(ABC):
                 pa.chunked_array([column]) if isinstance(column, pa.Array) else column
             )
         return self._columns[name]
+
+    def _check_single(self, name: Name) -> None:
+        if self.names.count(name) > 1:
+            raise TarryError(f"several columns are named {name!r}: rename or drop the others")
 
     def geometries(self) -> dict[Name, Any]:
         """The columns that are declared to be geometry, each with its CRS or None."""

@@ -87,6 +87,7 @@ class PandasFrame(Frame):
     def _values(self, name: Name) -> Any:
         """A numpy array where pandas holds a plain one, else its extension array."""
         if name not in self._arrays:
+            self._check_single(name)
             level = self.levels.get(name)
             series = self.df[name] if level is None else self.df.index.get_level_values(level)
             is_plain = isinstance(series.dtype, np.dtype)

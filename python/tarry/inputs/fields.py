@@ -71,7 +71,7 @@ def check_types(frame: Frame, fields: Fields) -> None:
         _check_type(frame, fields.position[1], "y_field", _fits_axis, "numbers")
     if fields.time is not None:
         wanted = "timestamps, ISO 8601 text or numbers"
-        _check_type(frame, fields.time, "time_field", _fits_time, wanted)
+        _check_type(frame, fields.time, "time_field", fits_time, wanted)
     for name in fields.ids:
         _check_type(frame, name, "track_id_field", _fits_id, "integers, text or binary")
 
@@ -242,7 +242,7 @@ def _fits_axis(column: pa.ChunkedArray) -> bool:
     return is_number(value_type(column)) or pa.types.is_null(column.type)
 
 
-def _fits_time(column: pa.ChunkedArray) -> bool:
+def fits_time(column: pa.ChunkedArray) -> bool:
     kind = value_type(column)
     is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
     return is_moment or is_text(kind) or _fits_axis(column)
@@ -251,7 +251,7 @@ def _fits_time(column: pa.ChunkedArray) -> bool:
 def _looks_like_time(column: pa.ChunkedArray) -> bool:
     if is_text(value_type(column)):
         return all(text[:4].isdigit() for text in sample(column)[:1].to_pylist())
-    return _fits_time(column)
+    return fits_time(column)
 
 
 def _columns(frame: Frame) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from tarry.atomic import replacing
 from tarry.errors import TarryError
 from tarry.frames import wrap
+from tarry.inputs.fields import fits_time
 from tarry.locks import new_lock
 from tarry.operators import Operator, call_of
 from tarry.options import Duration, as_path
@@ -191,6 +192,7 @@ def _as_time(now: Any) -> pa.Array:
     if isinstance(now, np.datetime64) and np.datetime_data(now.dtype)[0] in "YMWDhm":
         now = now.astype("datetime64[s]")
     with suppress(pa.ArrowException, OverflowError, ValueError, TypeError):
-        if not (time := pa.array([now], from_pandas=True)).null_count:
+        time = pa.array([now], from_pandas=True)
+        if not time.null_count and fits_time(pa.chunked_array([time])):
             return time
     raise TarryError(f"advance needs a time, not {now!r}")
