@@ -7,13 +7,17 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 from threading import Event, Timer
 
 import numpy as np
 import pandas as pd
 import pytest
 import tarry
+from fuzz.calls import required
+from fuzz.frames import fixes
 from tarry import progress
+from tarry.operators import OPERATORS
 from tracks import reordered, wanderers
 
 
@@ -123,3 +127,20 @@ def test_threads_share_a_stream_and_fences_that_change():
     finally:
         sys.setswitchinterval(interval)
     assert sorted((e["uid"], e["FENCE_ID"]) for e in events) == [(n, -1) for n in range(120)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*fork:RuntimeWarning")
+def test_every_operator_from_many_threads_and_from_children_forked_meanwhile():
+    df = fixes(Random(0), 400)
+
+    def run_all():
+        return [own(df, **required(own)) for own in OPERATORS.values()]
+
+    def check():
+        assert run_all() == expected
+
+    expected = run_all()
+    with ThreadPoolExecutor(6) as threads:
+        checks = [threads.submit(check) for _ in range(12)]
+        assert [fork_and(check) for _ in range(3)] == [0] * 3
+    assert [own.exception() for own in checks] == [None] * 12

@@ -36,7 +36,7 @@ def _needs():
     }
 
 
-def _required(function):
+def required(function):
     return {n: v for n, v in _needs().items() if n in inspect.signature(function).parameters}
 
 
@@ -59,7 +59,7 @@ def options_for(random, function, share=0.6):
 
 def _any_call(random, share=0.6):
     function = random.choice(list(OPERATORS.values()))
-    options = _required(function) | options_for(random, function, share)
+    options = required(function) | options_for(random, function, share)
     if "queries" in inspect.signature(function).parameters and random.random() < 0.6:
         standing = of_some_kind(random, spoilt(random, fixes(random, 2).drop_columns("t")))
         options["queries"] = random.choice([any_frame(random), standing, _needs()["fences"]])
@@ -119,7 +119,7 @@ def _check_alike(function, measures, expected):
 def forms(random):
     """Here a refusal is a fault too, and so is another answer."""
     function = random.choice([own for own in OPERATORS.values() if own is not tarry.places])
-    plain, options = fixes(random, 60), _required(function)
+    plain, options = fixes(random, 60), required(function)
     table, cut = in_other_types(random, plain), random.randint(20, 60)
     shuffled = table.take(random.sample(range(60), 60))
     try:
