@@ -134,6 +134,17 @@ def test_gpx_keeps_tracks_of_one_name_apart_and_every_point(read, tmp_path):
     assert read("a.gpx", layer="waypoints").name.tolist() == ["home"]
 
 
+def test_vehicles_with_no_id_are_never_merged(read):
+    feed = gtfs_realtime_pb2.FeedMessage()
+    feed.header.gtfs_realtime_version, feed.header.timestamp = "2.0", 1709280060
+    for number, (label, start) in enumerate([("Town", "08:00"), ("Town", "08:10"), ("12", "")]):
+        report = feed.entity.add(id=str(number)).vehicle
+        report.vehicle.label, report.trip.trip_id, report.trip.start_time = label, "t", start
+        report.position.longitude, report.position.latitude = 10, 50
+    ids = read("a.pb", feed.SerializeToString()).vehicle_id
+    assert ids.tolist() == ["t 08:00", "t 08:10", "12"]
+
+
 def test_what_else_each_format_holds(read):
     assert read("a.kml").cadence.tolist() == [80, 82]
     assert read("a.plt").elevation.fillna(-1).tolist() == [304.8, -1]

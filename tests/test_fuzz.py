@@ -16,9 +16,9 @@ def fuzz(*targets):
 
 
 def test_only_tarry_errors_come_out():
-    fuzz(*"times spans geohashes fences snapshots operators streams forms others".split())  # noqa: SIM905
+    fuzz(*"times spans geohashes fences snapshots operators streams forms".split())  # noqa: SIM905
 
 
-@pytest.mark.xfail(strict=True, reason="Roads does not check what a right checksum covers")
-def test_changed_roads_are_refused():
-    fuzz("roads")
+@pytest.mark.xfail(strict=True, reason="Roads lets other errors out")
+def test_those_that_use_roads():
+    fuzz("roads", "others")

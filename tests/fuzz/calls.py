@@ -176,4 +176,6 @@ def _validate(random):
 
 
 def others(random):
-    random.choice([_simulate, _match, _write_and_read, _use_a_path] * 3 + [_draw, _score, _validate])(random)
+    random.choice(
+        [_simulate, _match, _write_and_read, _use_a_path] * 3 + [_draw, _score, _validate]
+    )(random)

@@ -29,7 +29,7 @@ def read_json(source: Source, settings: Settings) -> pa.Table:
             return table
     try:
         documents = list(_documents(source.read().decode(settings.encoding)))
-    except (UnicodeError, LookupError) as error:
+    except UnicodeError as error:
         raise not_text(source, settings.encoding) from error
     except (ValueError, RecursionError) as error:
         raise TarryError(

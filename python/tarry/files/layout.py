@@ -77,8 +77,6 @@ def _read_head(source: Source, encoding: str) -> str:
     try:
         # Far fewer characters than bytes, so that it never reaches one that was cut in two.
         text = io.TextIOWrapper(head, encoding, newline="").read(_HEAD_BYTES // 8)
-    except LookupError as error:
-        raise TarryError(f"encoding {encoding!r} is not known: try 'utf-8' or 'cp1252'") from error
     except UnicodeError as error:
         raise not_text(source, encoding) from error
     if "\0" in text[:4]:

@@ -98,7 +98,8 @@ def read(
     choice("backend", backend, Backend)
     dayfirst = None if dayfirst is None else flag("dayfirst", dayfirst)
     timezone = None if timezone is None else checked_zone(timezone)
-    ids = [track_id_field] if isinstance(track_id_field, str) else list(track_id_field or [])
+    ids = [track_id_field] if isinstance(track_id_field, str) else track_id_field
+    ids = [] if ids is None else ids
     names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
     settings = Settings(names, separator, encoding, flag("escape", escape), layer, ids, time_field)
     given = path if isinstance(path, list | tuple) else [path]

@@ -1,5 +1,6 @@
 """Where a transit agency's vehicles are: GTFS Realtime and NextBus."""
 
+from collections import Counter
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -26,7 +27,8 @@ def read_gtfs_realtime(source: Source, settings: Settings) -> pa.Table:
     if not feed.HasField("header") or (feed.entity and not entities):
         raise TarryError(f"{source} holds no vehicle positions: give the feed that has them")
     reports = [entity.vehicle for entity in entities]
-    ids = [e.vehicle.vehicle.id or e.vehicle.vehicle.label or e.id for e in entities]
+    labels = Counter(report.vehicle.label for report in reports)
+    ids = [_vehicle_id(entity, labels) for entity in entities]
     seconds = [report.timestamp or feed.header.timestamp or None for report in reports]
     if any(time and time > 1e11 for time in seconds):
         raise TarryError(f"{source} has times that are not seconds, as GTFS Realtime requires")
@@ -44,6 +46,14 @@ def read_gtfs_realtime(source: Source, settings: Settings) -> pa.Table:
         **{name: column("trip", name, pa.string()) for name in ("route_id", "trip_id")},
     }
     return _table(columns)
+
+
+def _vehicle_id(entity: Any, labels: Counter[str]) -> str:
+    """Vehicles can share a label, and an entity's id can mean another vehicle in the next feed."""
+    vehicle, trip = entity.vehicle.vehicle, entity.vehicle.trip
+    label = vehicle.label if labels[vehicle.label] == 1 else ""
+    run = f"{trip.trip_id} {trip.start_time}".strip() if trip.trip_id else ""
+    return str(vehicle.id or vehicle.license_plate or label or run or entity.id)
 
 
 def from_nextbus(body: Element, source: Source) -> pa.Table:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import pyplot
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
@@ -11,6 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter
 
+from tarry.errors import TarryError
 from tarry.maps.marks import Layer, Marks
 from tarry.maps.scene import Scene
 
@@ -29,6 +31,8 @@ _POINTS_PER_PIXEL = 0.6
 def draw(scene: Scene, ax: Any, *, legend: bool) -> Any:
     if ax is None:
         ax = pyplot.subplots(figsize=(9, 7), layout="compressed")[1]
+    elif not isinstance(ax, Axes):
+        raise TarryError(f"ax must be matplotlib's Axes, not a {type(ax).__name__}")
     for order, layer in enumerate(scene.layers, 2):
         shown = np.ones(layer.count, bool)
         if layer.spots is not None:

@@ -1,6 +1,6 @@
 """All sources of a map as layers, each drawn as what its columns show it to be."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,7 +109,8 @@ def _check(given: Sequence[Any], names: Any, fields: Mapping[str, Any]) -> None:
         )
     if not given:
         raise TarryError("there is nothing to draw: give fixes, results, fences or a file")
-    if names is not None and (isinstance(names, str) or len(names) != len(given)):
+    is_listed = isinstance(names, Collection) and getattr(names, "ndim", 1) == 1
+    if names is not None and (isinstance(names, str) or not is_listed or len(names) != len(given)):
         raise TarryError(f"names must be a list with one for each of the {len(given)} sources")
 
 
