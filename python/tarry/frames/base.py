@@ -7,8 +7,11 @@ other columns can hold anything, and ids come back in the very type that they ha
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import compress
+from numbers import Real
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import pyarrow as pa
 
@@ -46,10 +49,19 @@ class Result:
 
 
 def from_objects(values: Any) -> pa.Array:
-    """Python objects as Arrow, which by itself would take naive times among zoned ones for UTC."""
-    array = pa.array(values, from_pandas=True)
-    if pa.types.is_timestamp(array.type):
-        present = compress(values, array.is_valid().to_pylist())
+    """Python objects as Arrow, which by itself would bend every time to the form of the first."""
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (TypeError, ValueError) as error:
+        if all(isinstance(value, UUID | None) for value in values):
+            # Older versions of pyarrow do not know them.
+            return pa.array([value and value.bytes for value in values], pa.uuid())
+        raise pa.ArrowInvalid(str(error)) from error
+    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+        present = list(compress(values, array.is_valid().to_pylist()))
+        kinds = set(map(type, present))
+        if len({(issubclass(kind, datetime), issubclass(kind, Real)) for kind in kinds}) > 1:
+            raise pa.ArrowInvalid("some are times, and some are dates or numbers")
         if len({getattr(time, "tzinfo", None) is None for time in present}) > 1:
             raise pa.ArrowInvalid("some times have a zone, and some have none")
     return array
@@ -68,8 +80,7 @@ class Frame(ABC):
 
     def column(self, name: Name) -> pa.ChunkedArray:
         if name not in self._columns:
-            if self.names.count(name) > 1:
-                raise TarryError(f"several columns are named {name!r}: rename or drop the others")
+            self._check_single(name)
             try:
                 column = self._to_arrow(name)
             except (pa.ArrowException, OverflowError, UnicodeError) as error:
@@ -81,6 +92,10 @@ class Frame(ABC):
                 pa.chunked_array([column]) if isinstance(column, pa.Array) else column
             )
         return self._columns[name]
+
+    def _check_single(self, name: Name) -> None:
+        if self.names.count(name) > 1:
+            raise TarryError(f"several columns are named {name!r}: rename or drop the others")
 
     def geometries(self) -> dict[Name, Any]:
         """The columns that are declared to be geometry, each with its CRS or None."""
