@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import shapely
 import tarry
 from tarry.operators import OPERATORS
 from tracks import two_buses
@@ -149,3 +150,21 @@ def test_times_among_other_objects_are_refused(other, step):
 def test_notes_on_geometry_that_cannot_be_read(notes):
     with pytest.raises(tarry.TarryError, match="metadata"):
         tarry.stay(pa.table(two_buses()).replace_schema_metadata({"geo": notes}))
+
+
+@pytest.mark.parametrize("reader", [tarry.Fences, tarry.geohash.enclosing])
+def test_a_corner_past_every_float(reader):
+    with pytest.raises(tarry.TarryError, match="too large"):
+        reader({"type": "Polygon", "coordinates": [[[0, 0], [10**400, 0], [1, 1], [0, 0]]]})
+
+
+def test_shapes_that_nest_too_deep_for_geos():
+    shapes = shapely.from_wkt(["POINT Z (0 0 1)", "LINESTRING (0 0, 1 1)"])
+    members = shapely.GeometryCollection([*shapes, shapely.box(0, 0, 1, 1)] * 40)
+    assert len(tarry.Fences(members.wkb, radius=1)) == 1
+    wkb = b"\1\7\0\0\0\2\0\0\0" + members.wkb + b"\1\7\0\0\0\1\0\0\0" * 10**5 + members.wkb
+    for source in wkb, wkb.hex().encode():
+        with pytest.raises(tarry.TarryError, match="nested over 32"):
+            tarry.Fences(source)
+    with pytest.raises(tarry.TarryError, match="nested over 32"):
+        tarry.geohash.enclosing("GEOMETRYCOLLECTION (" * 10**5 + "POINT (0 0)" + ")" * 10**5)

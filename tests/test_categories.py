@@ -47,3 +47,10 @@ def test_added_ids_become_categories_and_outlive_a_snapshot():
         ids = pd.concat([live.push(WALK.assign(t=WALK.t * 1000)[:1]), live.flush()])[column]
         assert ids.tolist()[0] == "west"
         assert ids.cat.categories.tolist() == [*KIND.categories, "far"]
+
+
+def test_polars_categories_go_into_a_stream_of_pandas():
+    live = tarry.Stream(tarry.motion)
+    live.push(WALK.assign(uid="a")[:1])
+    later = pl.DataFrame(WALK[1:]).with_columns(uid=pl.lit("a", pl.Categorical))
+    assert live.push(later).MOTION_DISTANCE.notna().tolist() == [True, True]

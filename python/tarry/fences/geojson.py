@@ -19,6 +19,7 @@ _TYPES = (
     "Feature FeatureCollection GeometryCollection Point MultiPoint LineString MultiLineString "
     "Polygon MultiPolygon"
 )
+_FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 _TEXT = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{(")], _STEPS[list(b"]})")] = 1, -1
@@ -32,11 +33,11 @@ def check_depth(text: str) -> None:
     """For GeoJSON and WKT, whose parsers go as deep as they are led."""
     steps = _STEPS[np.frombuffer(_TEXT.sub("", text).encode(errors="replace"), np.uint8)]
     if steps[steps != 0].cumsum(dtype=np.int64).max(initial=0) > MOST_DEPTH:
-        raise _too_deep()
+        raise too_deep()
 
 
-def _too_deep() -> TarryError:
-    return TarryError(f"the fences are nested over {MOST_DEPTH} levels deep: flatten them")
+def too_deep() -> TarryError:
+    return TarryError(f"the shapes are nested over {MOST_DEPTH} levels deep: flatten them")
 
 
 def parse_geojson(text: str) -> Shapes:
@@ -80,7 +81,7 @@ def _geometry(shape: Any, fence_id: Any) -> Any:
     try:
         with np.errstate(invalid="ignore"):
             return shapely.geometry.shape(shape)
-    except (shapely.errors.ShapelyError, ValueError, TypeError, LookupError, AttributeError) as e:
+    except (shapely.errors.ShapelyError, *_FAULTS) as e:
         fault = f"has too few points, or is not a geometry ({str(e)[:100].strip()}): correct it"
         raise bad_fence(fence_id, fault) from e
 
@@ -89,7 +90,7 @@ def _check_object_depth(value: Any, levels: int) -> None:
     """Lists of coordinates go by their first item, since shapely refuses any that differ."""
     if isinstance(value, Mapping | list | tuple) and value:
         if levels == 0:
-            raise _too_deep()
+            raise too_deep()
         items = list(value.values()) if isinstance(value, Mapping) else value
         is_mixed = isinstance(value, Mapping) or isinstance(items[0], Mapping)
         for item in items if is_mixed else items[:1]:

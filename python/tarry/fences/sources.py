@@ -17,6 +17,7 @@ from tarry.errors import TarryError
 from tarry.fences.geojson import check_depth, from_geojson, is_geojson, parse_geojson
 from tarry.fences.projecting import can_be_degrees, moved
 from tarry.fences.shapes import Shapes, bad_fence
+from tarry.fences.wkb import check_wkb_depth
 from tarry.files import read
 from tarry.files.formats import suffix_of
 from tarry.frames import from_table, wrap
@@ -88,6 +89,7 @@ def _parse(shape: str | bytes, name: Any) -> Any:
     try:
         with np.errstate(invalid="ignore"):
             if isinstance(shape, bytes):
+                check_wkb_depth(shape)
                 return shapely.from_wkb(shape)
             check_depth(shape)
             return shapely.from_wkt(shape)

@@ -49,13 +49,26 @@ def from_table(kind: str, table: pa.Table) -> Any:
     except TarryError:
         raise
     except (pa.ArrowException, ValueError, OverflowError, NotImplementedError) as error:
-        raise TarryError(f"these rows do not convert to {kind} ({error}): mend them") from error
+        raise TarryError(
+            f"these rows do not convert to {kind} ({error}): give that kind"
+        ) from error
+
+
+def _with_signed_codes(table: pa.Table) -> pa.Table:
+    """Polars' categories have unsigned ones, which pyarrow 21 cannot give to pandas."""
+    for index, field in enumerate(table.schema):
+        kind = field.type
+        if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):
+            kind = pa.dictionary(pa.int64(), kind.value_type, kind.ordered)
+            table = table.set_column(index, field.with_type(kind), table[index].cast(kind))
+    return table
 
 
 def _converted(kind: str, table: pa.Table) -> Any:
     if kind in ("polars", "lazy"):
         df = require("polars", extra="polars").DataFrame(table)
         return df.lazy() if kind == "lazy" else df
+    table = _with_signed_codes(table) if kind in ("pandas", "geopandas") else table
     if kind == "geopandas":
         return require("geopandas", extra="geo").GeoDataFrame.from_arrow(table)
     if kind == "pandas":

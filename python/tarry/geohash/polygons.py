@@ -66,13 +66,18 @@ def enclosing(polygon: Any) -> str:
 
 def _shape(polygon: Any) -> Any:
     shapely = require("shapely", extra="geo")
+    if is_text := isinstance(polygon, str):
+        from tarry.fences.geojson import check_depth
+
+        check_depth(polygon)
     try:
-        is_text = isinstance(polygon, str)
         shape = shapely.from_wkt(polygon) if is_text else shapely.geometry.shape(polygon)
     except (
         shapely.errors.ShapelyError,
         AttributeError,
         LookupError,
+        OverflowError,
+        RecursionError,
         TypeError,
         ValueError,
     ) as error:

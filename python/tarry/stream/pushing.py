@@ -219,8 +219,9 @@ def _as_kind(batch: Any, kind: str | None) -> Frame:
     if kind is None or frame.kind == kind or not frame.rows:
         return frame
     try:
-        return wrap(from_table(kind, frame.to_table()))
+        table = frame.to_table()
     except (pa.ArrowException, ValueError) as error:
         raise TarryError(
             f"this batch does not convert to {kind} ({error}): push that kind"
         ) from error
+    return wrap(from_table(kind, table))
