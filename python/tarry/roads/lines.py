@@ -16,6 +16,7 @@ from tarry.fences.shapes import Shapes, find_field
 from tarry.fences.sources import read_shapes
 from tarry.inputs.names import plain
 from tarry.inputs.systems import System, system_of
+from tarry.inputs.values import in_one_chunk
 
 # Other names for a tag, as network tools and shapefiles have them.
 _ALIASES = {"highway": ["fclass"], "maxspeed": ["speedlimit", "speedkph", "kmh", "kph", "speed"]}
@@ -45,7 +46,9 @@ def read_lines(
     lines, rows = lines[is_line], rows[is_line]
     system, points = _system(lines, shapes.crs if wkid is None else wkid)
     ends = np.r_[0, 2 * np.cumsum(shapely.get_num_coordinates(lines), dtype=np.int64)]
-    columns = {key: pa.array(tag, pa.large_string()).take(rows) for key, tag in tags.items()}
+    columns = {
+        key: in_one_chunk(pa.array(tag, pa.large_string())).take(rows) for key, tag in tags.items()
+    }
     batch = pa.record_batch({"": pa.LargeListArray.from_arrays(ends, points.ravel()), **columns})
     return batch, system, ids.values.take(numbers[rows])
 

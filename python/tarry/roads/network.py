@@ -145,15 +145,21 @@ class Roads:
         return SEAL.pack(manifest, {"map": self._core.to_bytes(), "ids": ids})
 
     def __setstate__(self, data: bytes) -> None:
-        manifest, parts = SEAL.unpack(data)
+        with SEAL.reading():
+            self._restore(*SEAL.unpack(data))
+
+    def _restore(self, manifest: Any, parts: dict[str, memoryview]) -> None:
         self.profile, crs, coordinates = (manifest[k] for k in ("profile", "crs", "coordinates"))
-        if isinstance(crs, str):
+        choice("profile", self.profile, Profile)
+        if crs not in (None, 4326):
             from pyproj import CRS
 
             crs = CRS.from_wkt(crs)
-        self._system = coordinates and System(crs, coordinates)
+        self._system = None if coordinates is None else System(crs, coordinates)
         core = _core.RoadNetwork(bytes(parts["map"]), self.system.coordinates)
         self._hold(core, read_table(parts["ids"])["id"].combine_chunks())
+        if len(self._ids) != len(pa.array(core.parts()[2])):
+            raise ValueError("each way needs an id")
 
     # The rest serves the operators, as `Fences` does.
 

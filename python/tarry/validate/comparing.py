@@ -115,6 +115,10 @@ def tune(
         >>> tune(tarry.smooth, {"noise": [0.1, 10]}, trips).options
         {'noise': 10}
     """
+    if not callable(pipeline):
+        raise TarryError(f"a pipeline is a function of a frame, not a {type(pipeline).__name__}")
+    if not isinstance(space, Mapping) or not all(isinstance(name, str) for name in space):
+        raise TarryError("space must be a dict of each option's name to the values to try")
     for name in (n for n, v in space.items() if isinstance(v, str) or not hasattr(v, "__len__")):
         raise TarryError(f"space[{name!r}] must be a list of the values to try")
     if not 0 < math.prod(map(len, space.values())) <= _MOST_TRIALS:

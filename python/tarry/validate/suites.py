@@ -48,7 +48,8 @@ def suite(
         {'canyon': 15, 'independent': 15, 'open': 15, 'precise': 15}
     """
     seconds = int(number_between("duration", span("duration", duration).nanos / 1e9, 60, 86_400))
-    ids, random = np.arange(whole("trips", trips, 10**6)), np.random.default_rng(check_seed(seed))
+    trips = whole("trips", trips, 10**6)
+    ids, random = np.arange(trips), np.random.default_rng(check_seed(seed))
     groups = np.array_split(ids, -(-trips // _TRIPS_AT_ONCE))
     roads = roads if roads is None or isinstance(roads, Roads) else Roads(roads)
     if roads is not None and not roads.system.takes_degrees:

@@ -95,6 +95,8 @@ def ids_of(frame: Frame, names: tuple[Name, ...]) -> pd.Index:
     if missing := [name for name in names if name not in frame.names]:
         raise TarryError(f"the result has no column {missing[0]!r}: keep the trips' ids in it")
     columns = [frame.column(name).to_pandas() for name in names]
+    # An index holds no half floats.
+    columns = [own.astype(float) if own.dtype == np.float16 else own for own in columns]
     if len(columns) > 1:
         return pd.MultiIndex.from_arrays(columns, names=names)
     return pd.Index(np.asarray(columns[0]), name=names[0]) if names else pd.Index([0] * frame.rows)

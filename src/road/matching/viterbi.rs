@@ -29,10 +29,28 @@ struct Column<T, Seen> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "(VecDeque<Column<T, Seen>>, Vec<State<T>>)")]
 pub struct Lattice<T, Seen> {
     undecided: VecDeque<Column<T, Seen>>,
     /// The states of the last column that was decided.
     root: Vec<State<T>>,
+}
+
+impl<T, Seen> TryFrom<(VecDeque<Column<T, Seen>>, Vec<State<T>>)> for Lattice<T, Seen> {
+    type Error = &'static str;
+
+    fn try_from((undecided, root): (VecDeque<Column<T, Seen>>, Vec<State<T>>)) -> Result<Self, Self::Error> {
+        let mut parents = root.len().max(1);
+        let is_sound = |Column { states, .. }: &Column<T, Seen>| {
+            let before = std::mem::replace(&mut parents, states.len());
+            (1..=MOST_STATES).contains(&states.len())
+                && states.iter().all(|state| usize::from(state.parent) < before)
+        };
+        match root.len() <= MOST_STATES && undecided.iter().all(is_sound) {
+            true => Ok(Self { undecided, root }),
+            false => Err("a state has no parent"),
+        }
+    }
 }
 
 /// One column's outcome.
