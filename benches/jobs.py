@@ -80,7 +80,7 @@ def shapes(df: pd.DataFrame) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     # Spread over time, or a million would be near each other at once.
     yield (
         "a track a row",
-        df.assign(track_id=df.index, timestamp=df.timestamp[0] + seconds / 1000),
+        df.assign(track_id=df.index, timestamp=df.timestamp[0] + seconds / 100),
         {},
     )
     few = df.assign(track_id=df.index % 10, timestamp=df.timestamp[0] + seconds // 10)

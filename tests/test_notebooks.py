@@ -19,6 +19,8 @@ def test_notebook_runs_and_shows_a_map(path, tmp_path, monkeypatch):
         skip_without("Java 17 or later, for Spark")
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    # Spark Connect leaves this behind, and the kernel would inherit it.
+    monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
     notebook = NotebookClient(nbformat.reads(text, 4), timeout=300).execute(cwd=tmp_path)
     shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])]
     assert any("<iframe" in data.get("text/html", "") for data in shown)

@@ -39,7 +39,9 @@ pub struct Lattice<T, Seen> {
 impl<T, Seen> TryFrom<(VecDeque<Column<T, Seen>>, Vec<State<T>>)> for Lattice<T, Seen> {
     type Error = &'static str;
 
-    fn try_from((undecided, root): (VecDeque<Column<T, Seen>>, Vec<State<T>>)) -> Result<Self, Self::Error> {
+    fn try_from(
+        (undecided, root): (VecDeque<Column<T, Seen>>, Vec<State<T>>),
+    ) -> Result<Self, Self::Error> {
         let mut parents = root.len().max(1);
         let is_sound = |Column { states, .. }: &Column<T, Seen>| {
             let before = std::mem::replace(&mut parents, states.len());
