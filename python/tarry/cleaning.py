@@ -176,8 +176,8 @@ def mileage(
 
     Args:
         df: Fixes in any order: a pandas, GeoPandas, Polars, Arrow or Spark frame.
-        roads: A `Roads`, or a source for one. It then measures the route, and in straight lines
-            whatever the track did off the roads.
+        roads: A `Roads`, or a source for one. It then measures the route, and what the track did
+            off the roads as it would without them.
         noise: As for `smooth`.
         max_accuracy: The worst reported accuracy that counts, in metres.
         accuracy_field: The column of reported accuracies. It is recognised by its name if left
@@ -202,14 +202,14 @@ def mileage(
 def matching_options(
     roads: Any, noise: float | None, max_gap: Duration, lag: Duration | None, accuracy_field: Field
 ) -> dict[str, Any]:
-    from tarry.roads import Roads
+    from tarry.roads import as_roads
 
     return {
         **sieve_options(None, None, 200, None, (accuracy_field, None, None, None)),
         "noise": None if noise is None else number_between("noise", noise, 0, 1000),
         "gap": span("max_gap", max_gap),
         "lag": optional_span("lag", lag),
-        "roads": roads if isinstance(roads, Roads) else Roads(roads),
+        "roads": as_roads(roads),
     }
 
 

@@ -21,7 +21,7 @@ from tarry.options import (
     span,
     whole,
 )
-from tarry.roads import Roads
+from tarry.roads import as_roads
 
 Backend = Literal["pandas", "polars", "arrow"]
 
@@ -112,7 +112,7 @@ def simulate(
         },
     }
     kind = "table" if choice("backend", backend, Backend) == "arrow" else backend
-    roads = roads if roads is None or isinstance(roads, Roads) else Roads(roads)
+    roads = None if roads is None else as_roads(roads)
     grid = int(size // _BLOCK_METRES) + 1, _BLOCK_METRES
     network = None if roads is None else roads.placed(roads.system).core
     made = pa.record_batch(_core.simulate(json.dumps(options), grid, network))

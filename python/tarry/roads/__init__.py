@@ -1,5 +1,5 @@
 """Road networks."""
 
-from tarry.roads.network import Roads
+from tarry.roads.network import Roads, as_roads
 
-__all__ = ["Roads"]
+__all__ = ["Roads", "as_roads"]

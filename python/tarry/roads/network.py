@@ -73,7 +73,7 @@ class Roads:
             from tarry.roads.lines import read_lines
 
             lines, self._system, ids = read_lines(source, fields, wkid)
-            coordinates = (self._system or _DEGREES).coordinates
+            coordinates = self.system.coordinates
             core, rows = _core.RoadNetwork.from_lines(lines, coordinates, json.dumps(self.profile))
             self._hold(core, ids.take(pa.array(rows)))
         elif any(value is not None for value in [*fields.values(), wkid]):
@@ -97,7 +97,7 @@ class Roads:
 
     def _hold(self, core: _core.RoadNetwork, ids: pa.Array) -> None:
         self._core, self._ids = core, ids
-        self._by_coordinates = {(self._system or _DEGREES).coordinates: core}
+        self._by_coordinates = {self.system.coordinates: core}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the network, whole or not at all. It loads faster than it was built."""
@@ -225,6 +225,10 @@ class Placed:
 
     def equipment(self, options: Any) -> _core.RoadNetwork:
         return self.core
+
+
+def as_roads(source: Any) -> Roads:
+    return source if isinstance(source, Roads) else Roads(source)
 
 
 def _is_saved(path: Path) -> bool:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
+from tarry.sealed import write_table
 from tarry.spark.schemas import by_position
 from tarry.spark.spill import by_bucket, groups
 
@@ -54,11 +55,7 @@ def to_table(parcels: Iterable[Any]) -> pa.Table | None:
 
 
 def to_parcels(table: pa.Table, rows: int) -> Iterator[bytes]:
-    for batch in table.to_batches(rows):
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
-        yield bytes(sink.getvalue())
+    return map(write_table, table.to_batches(rows))
 
 
 def parcel_rows(table: pa.Table) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tarry.errors import TarryError, require
 from tarry.options import Duration, number_between, span, whole
-from tarry.roads import Roads
+from tarry.roads import Roads, as_roads
 from tarry.simulation import METRES_PER_DEGREE, START, check_seed, in_degrees, simulate
 from tarry.validate.journeys import GAITS, travel
 from tarry.validate.receivers import RECEPTIONS, receive
@@ -51,7 +51,7 @@ def suite(
     trips = whole("trips", trips, 10**6)
     ids, random = np.arange(trips), np.random.default_rng(check_seed(seed))
     groups = np.array_split(ids, -(-trips // _TRIPS_AT_ONCE))
-    roads = roads if roads is None or isinstance(roads, Roads) else Roads(roads)
+    roads = None if roads is None else as_roads(roads)
     if roads is not None and not roads.system.takes_degrees:
         raise TarryError("the suite is in longitude and latitude: give roads that are too")
     parts = [_trips(group, seconds + 1, roads, random) for group in groups]
