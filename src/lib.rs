@@ -3,11 +3,13 @@
 //! Imports run one way, as docs/architecture.md shows.
 
 pub mod columns;
+mod counting;
 pub mod drive;
 pub mod error;
 pub mod fence;
 pub mod join;
 pub mod kernel;
+mod mask;
 pub mod parallel;
 pub mod place;
 pub mod road;

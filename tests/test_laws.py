@@ -91,3 +91,17 @@ def test_threads_and_other_tracks_change_nothing(subject, feed, monkeypatch):
         monkeypatch.setenv("TARRY_THREADS", threads)
         result = subject.whole(pa.concat_tables([feed.table, *others]))
         assert tally([result.filter(pc.less(result["track_id"], 10**10))]) == Counter(alone)
+
+
+def test_threads_change_no_result_of_a_stream(subject, feed, monkeypatch):
+    settings = [{}, {"lateness": 200}, {"history": "1h"}][feed.random.integers(3)]
+    ids, count = feed.table["track_id"], 1 + 31_000 // len(feed.table)
+    copies = [feed.table.set_column(0, "track_id", pc.add(ids, 10**10 * n)) for n in range(count)]
+    table, results = pa.concat_tables(copies), []
+    for threads in "1", "3":
+        monkeypatch.setenv("TARRY_THREADS", threads)
+        live = subject.stream(**settings)
+        # The first is enough for any operator's threads to start.
+        pushed = [live.push(table[:30_000]), live.push(table[30_000:]), live.flush()]
+        results.append(pa.concat_tables(pushed))
+    assert results[0].equals(results[1])

@@ -37,6 +37,18 @@ def test_the_sphere_equals_scikit_learn_on_many_threads(lon, lat):
     assert found == expected + [-1] * len(lone)
 
 
+@pytest.mark.parametrize("least", [1, 4, 7])
+@pytest.mark.parametrize("tracks", [1, 3])
+def test_places_that_wind_across_a_large_map_equal_scikit_learn(least, tracks):
+    random, rows = np.random.default_rng(least), 70_000
+    # So dense that places are about to join up into one.
+    points = random.uniform(0, 21_000 / tracks**0.5, (rows, 2)).round(-1)
+    stays = pd.DataFrame(points, columns=["x", "y"]).assign(uid=random.integers(tracks, size=rows))
+    apart = stays.assign(uid=stays.uid * 1000.0)
+    expected = DBSCAN(100, min_samples=least).fit_predict(apart).tolist()
+    assert labels(stays, min_stays=least, per_track=tracks > 1, wkid="planar") == expected
+
+
 def test_real_stays_by_track_never_share_a_place(harbour):
     stays = tarry.stay(harbour)
     shared, own = (tarry.places(stays, dist_threshold=300, per_track=p) for p in (False, True))

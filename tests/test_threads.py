@@ -144,3 +144,26 @@ def test_every_operator_from_many_threads_and_from_children_forked_meanwhile():
         checks = [threads.submit(check) for _ in range(12)]
         assert [fork_and(check) for _ in range(3)] == [0] * 3
     assert [own.exception() for own in checks] == [None] * 12
+
+
+@pytest.mark.parametrize("order", ["feed", "shuffled"])
+@pytest.mark.parametrize("position", ["last", "interpolate"])
+@pytest.mark.parametrize(
+    ("join", "options"),
+    [
+        (tarry.range_join, {"radius": 300}),
+        (tarry.range_count, {"radius": 300}),
+        (tarry.knn_join, {}),
+    ],
+)
+def test_threads_that_take_turns_at_ticks_change_no_bit(
+    join, options, position, order, monkeypatch
+):
+    df = reordered(wanderers(2, 40_000, 400), order)
+    sides = [df[(df.track_id % 4 == 0) == asks] for asks in (False, True)]
+    results = []
+    for threads, method in ("1", "scuba"), ("2", "grid"), ("5", "auto"):
+        monkeypatch.setenv("TARRY_THREADS", threads)
+        results.append(join(*sides, every=25, position=position, method=method, **options))
+    assert len(results[0]) > 1000
+    assert all(result.equals(results[0]) for result in results)

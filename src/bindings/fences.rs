@@ -9,13 +9,16 @@ use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 
 use super::job::from_json;
-use super::supervise::unattended;
+use super::supervise::{unattended, unattended_on_threads};
 use crate::columns::Coordinates;
 use crate::error::Result;
 use crate::fence::{self, Change, Shapes};
 use crate::track::{Span, Time};
 
 pyo3::create_exception!(_core, BadShape, pyo3::exceptions::PyValueError);
+
+/// To index a vertex takes as long as so many quick rows.
+const VERTEX_EFFORT: usize = 4;
 
 #[pyclass(frozen, module = "tarry._core")]
 pub struct FenceSet {
@@ -52,10 +55,10 @@ impl FenceSet {
         times: Option<(Time, Time)>,
     ) -> PyResult<Self> {
         let (after, past) = times.unwrap_or((Time::MIN, Time::MIN));
-        unattended(py, || {
-            let added = self.read(shapes.as_ref(), antimeridian)?.pieces;
-            Ok(self.holding(self.set.changed(Change { added, removed, after, past })))
-        })
+        let added = unattended(py, || self.read(shapes.as_ref(), antimeridian))?.pieces;
+        let steps = VERTEX_EFFORT * added.vertices.len();
+        let change = Change { added, removed, after, past };
+        Ok(self.holding(unattended_on_threads(py, steps, || Ok(self.set.changed(change)))?))
     }
 
     fn with_allowances(&self, nanos: PyArray) -> Self {

@@ -70,6 +70,11 @@ impl RoadNetwork {
         self.0.lanes.len() / 2
     }
 
+    #[getter]
+    fn ways(&self) -> usize {
+        self.0.map.ways.len()
+    }
+
     /// The nodes as x and y in turn, and the node at each vertex. Then for each way, where its
     /// vertices end and the direction that it favours.
     fn parts(&self) -> [PyArray; 4] {

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::kernel;
 use crate::track::Side;
 
+/// About how many fixes of each track are left for a flush.
+const HELD_FIXES: usize = 8;
+
 #[pyclass(module = "tarry._core")]
 pub struct Stream {
     live: Box<dyn Live>,
@@ -35,14 +38,17 @@ impl Stream {
         let (side, rows) =
             (Side::BOTH[usize::from(are_queries)], rows.map(PyRecordBatch::into_inner));
         let batch = Batch { side, fixes: fixes.into_inner(), rows };
-        Ok(match unattended(py, || self.live.push(&batch, accept_invalid))? {
+        let steps = batch.fixes.num_rows() * self.live.effort();
+        Ok(match unattended_on_threads(py, steps, || self.live.push(&batch, accept_invalid))? {
             Pushed::Refused(invalid) => (counts(invalid), Vec::new()),
             Pushed::Taken { late } => (None, late),
         })
     }
 
     fn advance(&mut self, py: Python, now: PyArray) -> Result<()> {
-        unattended_on_threads(py, self.live.tracks_at_once(), || self.live.advance(now.array()))
+        unattended_on_threads(py, self.live.tracks() * self.live.effort(), || {
+            self.live.advance(now.array())
+        })
     }
 
     fn witness(&mut self, py: Python, fixes: PyRecordBatch) -> Result<()> {
@@ -58,7 +64,9 @@ impl Stream {
     }
 
     fn flush(&mut self, py: Python) -> Result<()> {
-        unattended_on_threads(py, self.live.tracks_at_once(), || self.live.flush())
+        unattended_on_threads(py, HELD_FIXES * self.live.tracks() * self.live.effort(), || {
+            self.live.flush()
+        })
     }
 
     /// Returns whether there may be results.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    ArrowDictionaryKeyType, ArrowPrimitiveType, ByteArrayType, ByteViewType, Float64Type, Int64Type,
+    ArrowDictionaryKeyType, ByteArrayType, ByteViewType, Float64Type, Int64Type,
 };
 use arrow_array::{
     Array, ArrayRef, GenericByteArray, GenericByteViewArray, PrimitiveArray, RecordBatch,
@@ -17,6 +17,7 @@ use arrow_row::{RowConverter, SortField};
 use arrow_schema::DataType;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use super::integer_ids::Integers;
 use super::times::NOT_A_TIME;
 use crate::error::Result;
 
@@ -160,7 +161,7 @@ fn without_nan(column: &ArrayRef) -> Result<ArrayRef> {
 fn single(column: &ArrayRef) -> Result<Box<dyn Ids>> {
     let array = column.as_ref();
     Ok(downcast_integer_array!(
-        array => Box::new(array.clone()),
+        array => Box::new(Integers(array.values().clone())),
         DataType::Utf8 => Box::new(array.as_string::<i32>().clone()),
         DataType::LargeUtf8 => Box::new(array.as_string::<i64>().clone()),
         DataType::Utf8View => Box::new(array.as_string_view().clone()),
@@ -213,13 +214,6 @@ struct OneTrack;
 impl Ids for OneTrack {
     fn key(&self, _: usize) -> Key {
         0
-    }
-}
-
-impl<T: ArrowPrimitiveType<Native: Into<i128>>> Ids for PrimitiveArray<T> {
-    #[inline(always)]
-    fn key(&self, index: usize) -> Key {
-        (self.values()[index].into() - i128::from(i64::MIN)) as Key
     }
 }
 
@@ -280,7 +274,7 @@ impl<K: ArrowDictionaryKeyType> Ids for Coded<K> {
 
 #[cfg(test)]
 mod tests {
-    use arrow_array::{Int64Array, LargeStringArray, StringViewArray};
+    use arrow_array::{LargeStringArray, StringViewArray};
 
     use super::*;
 
@@ -302,12 +296,5 @@ mod tests {
                 assert_eq!(plain[a].cmp(&plain[b]), all[a].cmp(all[b]));
             }
         }
-    }
-
-    #[test]
-    fn integer_keys_sort_as_the_integers_do() {
-        let keys = keys(Int64Array::from(vec![i64::MIN, -1, 0, 255, i64::MAX]));
-        assert!(keys.iter().all(|&key| is_whole(key)));
-        assert!(keys.is_sorted_by(|a, b| a < b));
     }
 }

@@ -3,6 +3,7 @@
 mod fixes;
 mod geohashes;
 mod ids;
+mod integer_ids;
 mod invalid;
 mod iso_time;
 mod layout;

@@ -86,30 +86,39 @@ impl RowStore {
     /// The segment and index of each row. It is fastest for handles in order.
     fn locate(&self, handles: impl Iterator<Item = u64>) -> Result<Vec<(usize, usize)>> {
         const NEAR: usize = 16;
-        let mut last = (usize::MAX, 0);
-        let places = handles.map(|handle| {
-            let number = self.segments.iter().rposition(|segment| segment.handles[0] <= handle)?;
-            let own = &self.segments[number].handles;
-            let from = if last.0 == number { last.1 } else { 0 };
-            let near = own[from..].iter().take(NEAR).position(|&other| other == handle);
-            last = (
-                number,
-                near.map(|steps| from + steps).or_else(|| own.binary_search(&handle).ok())?,
-            );
-            Some(last)
-        });
         let missing = || Error::Input("the stream's snapshot lacks a row that it needs".into());
-        places.collect::<Option<_>>().ok_or_else(missing)
+        let mut places = Vec::with_capacity(handles.size_hint().1.unwrap_or(0));
+        // What follows the last place in its segment.
+        let (mut place, mut onwards) = ((0, 0), &[][..]);
+        for handle in handles {
+            if let Some(steps) = onwards.iter().take(NEAR).position(|&other| other == handle) {
+                (place.1, onwards) = (place.1 + steps, &onwards[steps..]);
+            } else {
+                let number = self.segments.iter().rposition(|segment| segment.handles[0] <= handle);
+                let number = number.ok_or_else(missing)?;
+                let own = &self.segments[number].handles;
+                place = (number, own.binary_search(&handle).map_err(|_| missing())?);
+                onwards = &own[place.1..];
+            }
+            places.push(place);
+        }
+        Ok(places)
     }
 
     fn merge(&self, segments: &[Segment]) -> Result<Segment> {
-        let (mut places, mut handles) = (Vec::new(), Vec::new());
+        let kept: usize = segments.iter().map(|segment| segment.kept).sum();
+        let (mut places, mut handles, mut count) = (vec![(0, 0); kept + 1], vec![0; kept + 1], 0);
         for (number, segment) in segments.iter().enumerate() {
-            for index in (0..segment.handles.len()).filter(|&index| !segment.released[index]) {
-                places.push((number, index));
-                handles.push(segment.handles[index]);
+            // With no branch, since which are released is as good as random.
+            for (index, (&handle, &is_released)) in
+                segment.handles.iter().zip(&segment.released).enumerate()
+            {
+                (places[count], handles[count]) = ((number, index), handle);
+                count += usize::from(!is_released);
             }
         }
+        places.truncate(kept);
+        handles.truncate(kept);
         let batches: Vec<_> = segments.iter().map(|segment| &segment.batch).collect();
         Ok(Segment::new(self.gather(&batches, &places)?, handles))
     }

@@ -4,6 +4,7 @@ pub mod frame;
 mod shape;
 pub mod stream;
 mod timeline;
+mod turns;
 mod workers;
 
 pub use shape::ShapeOf;

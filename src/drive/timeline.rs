@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Progress;
+use super::turns::Turns;
 use crate::error::Result;
-use crate::sweep::{Present, Report, Sweep, Tracks, check_size};
-use crate::track::{Side, Time, elapsed};
+use crate::sweep::{Merger, Present, Report, Sweep, Tracks, check_size};
+use crate::track::{FixSlice, Side, Time, elapsed};
 
 /// In periods.
 const LONG_SILENCE: u64 = 10_000;
@@ -35,6 +36,19 @@ struct Roster<Tracks> {
     listed: Vec<u32>,
     /// How many of `listed` are known to be in the order of their ids.
     sorted: usize,
+}
+
+impl<Tracks> Roster<Tracks> {
+    #[inline(always)]
+    fn list(&mut self, numbers: &[u32]) {
+        let is_listed = &mut self.is_listed[..];
+        for &number in numbers {
+            if !is_listed[number as usize] {
+                is_listed[number as usize] = true;
+                self.listed.push(number);
+            }
+        }
+    }
 }
 
 impl<S: Sweep> Clone for Timeline<S> {
@@ -75,10 +89,25 @@ impl<S: Sweep> Timeline<S> {
     pub fn take(&mut self, sweep: &S, side: Side, number: u32, report: &Report, end: Time) {
         let roster = &mut self.rosters[side as usize];
         sweep.take(&mut roster.tracks, number as usize, report, end);
-        if !std::mem::replace(&mut roster.is_listed[number as usize], true) {
-            roster.listed.push(number);
-        }
+        roster.list(&[number]);
         self.latest = self.latest.max(report.fix.time);
+    }
+
+    /// `take` for each of `fixes`, which are in time order and have no successors that matter.
+    pub fn take_all(&mut self, sweep: &S, side: Side, numbers: &[u32], fixes: FixSlice, end: Time) {
+        let roster = &mut self.rosters[side as usize];
+        sweep.take_all(&mut roster.tracks, numbers, fixes, end);
+        roster.list(numbers);
+        self.latest = self.latest.max(fixes.times[fixes.count - 1]);
+    }
+
+    pub fn merger(&self, sweep: &S) -> Option<Merger<S::Answers>> {
+        sweep.merger(&self.state)
+    }
+
+    /// How many rows there are so far, those of other threads included.
+    pub fn rows(&self, run: &Run<S, impl IdOrder>) -> usize {
+        run.turns.map_or_else(|| run.sweep.rows(&self.answers), Turns::rows)
     }
 
     /// Goes through the periods with no fix, given that none is to come at or before `complete`
@@ -115,7 +144,11 @@ impl<S: Sweep> Timeline<S> {
     /// Answers the period that ends at `end`, whose `earliest` fix and all the rest were taken.
     pub fn answer(&mut self, run: &Run<S, impl IdOrder>, earliest: Time, end: Time) -> Result<()> {
         run.progress.check()?;
-        check_size(run.sweep.rows(&self.answers) as f64)?;
+        self.running = Some(end);
+        if run.turns.is_some_and(|turns| !turns.claim(end)) {
+            return Ok(());
+        }
+        check_size(self.rows(run) as f64)?;
         for (side, roster) in Side::BOTH.into_iter().zip(&mut self.rosters) {
             let Roster { tracks, is_listed, listed, sorted } = roster;
             if listed.len() > *sorted {
@@ -134,14 +167,16 @@ impl<S: Sweep> Timeline<S> {
             .map(|own| Present { numbers: &own.listed, tracks: &own.tracks });
         // The one period of all time begins with its data.
         let start = Some(run.sweep.schedule().start_of(end)).filter(|&start| start > Time::MIN);
-        self.running = Some(end);
+        let before = run.sweep.rows(&self.answers);
         run.sweep.answer(
             &mut self.state,
             start.unwrap_or(earliest),
             end,
             present,
             &mut self.answers,
-        )
+        )?;
+        run.turns.iter().for_each(|turns| turns.add_rows(run.sweep.rows(&self.answers) - before));
+        Ok(())
     }
 }
 
@@ -150,4 +185,6 @@ pub struct Run<'a, S, Order> {
     pub sweep: &'a S,
     pub order: &'a Order,
     pub progress: &'a Progress,
+    /// If several timelines take the same fixes, and share the answering.
+    pub turns: Option<&'a Turns>,
 }

@@ -1,4 +1,6 @@
-//! Picks some of a block's items with no branch on each, and no write that a read must wait for.
+//! Picks some of a block's items.
+
+use crate::mask::{for_each_bit, mask_of};
 
 /// How many points are looked up together.
 pub const BLOCK: usize = 256;
@@ -11,13 +13,7 @@ impl Marks {
     pub fn of(values: &[u32; BLOCK], test: impl Fn(u32) -> bool) -> Self {
         let mut marks = [0; BLOCK / 64];
         for (mark, values) in marks.iter_mut().zip(values.as_chunks::<64>().0) {
-            let mut flags = [0; 64];
-            flags.iter_mut().zip(values).for_each(|(flag, &value)| *flag = u8::from(test(value)));
-            // The product gathers the lowest bits of eight bytes in its highest byte.
-            for (byte, flags) in flags.as_chunks().0.iter().enumerate() {
-                *mark |= u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56
-                    << (8 * byte);
-            }
+            *mark = mask_of(|at| test(values[at]));
         }
         Self(marks)
     }
@@ -29,11 +25,12 @@ impl Marks {
 
     #[inline(always)]
     pub fn for_each(self, mut visit: impl FnMut(usize)) {
-        for (word, mut bits) in self.0.into_iter().enumerate() {
-            while bits != 0 {
-                visit((64 * word + bits.trailing_zeros() as usize) % BLOCK);
-                bits &= bits - 1;
-            }
+        for (word, bits) in self.0.into_iter().enumerate() {
+            for_each_bit(
+                bits,
+                #[inline(always)]
+                |bit| visit((64 * word + bit) % BLOCK),
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Objects laid out so that those to be scanned together lie together, and the scan itself.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use fearless_simd::f64x8;
@@ -9,6 +10,9 @@ use crate::parallel;
 use crate::space::Spot;
 
 const LANES: usize = 8;
+
+/// Objects that are scanned in one step. Nearly all spans fit, so the loop is predicted well.
+const STEP: usize = 2 * LANES;
 
 pub struct Crowd {
     /// Each goes on past the last object, so that vectors need no special end. A plane has no third.
@@ -29,7 +33,7 @@ impl Crowd {
     pub fn new(spots: &[Spot], places: Vec<u32>, is_flat: bool) -> Self {
         const TASK: usize = 1 << 14;
         let mut axes =
-            [true, true, !is_flat].map(|has| vec![0.0; usize::from(has) * (places.len() + LANES)]);
+            [true, true, !is_flat].map(|has| vec![0.0; usize::from(has) * (places.len() + STEP)]);
         let [xs, ys, zs] = &mut axes;
         let zs = zs.chunks_mut(TASK).chain(std::iter::repeat_with(Default::default));
         let parts = places.chunks(TASK).zip(xs.chunks_mut(TASK)).zip(ys.chunks_mut(TASK)).zip(zs);
@@ -56,7 +60,7 @@ impl Crowd {
         ])
     }
 
-    /// Eight at a time, tells `found` the first index and a bit for each that is at most `limit`
+    /// A step at a time, tells `found` the first index and a bit for each that is at most `limit`
     /// apart from `spot`. It may lower the limit.
     #[inline(always)]
     pub fn scan<S: Simd>(
@@ -67,12 +71,14 @@ impl Crowd {
         limit: &mut f64,
         mut found: impl FnMut(usize, u64, &mut f64),
     ) {
-        // Most spans fit one vector. To scan an empty one too is quicker than to guess which are.
+        // To scan an empty span too is quicker than to guess which are.
         let mut first = start;
         loop {
-            let own = !(u64::MAX << (end - first).min(LANES));
-            found(first, self.aparts(simd, first, spot).simd_le(*limit).to_bitmask() & own, limit);
-            first += LANES;
+            let [low, high] = self.aparts(simd, first, spot);
+            let bits =
+                low.simd_le(*limit).to_bitmask() | high.simd_le(*limit).to_bitmask() << LANES;
+            found(first, bits & !(u64::MAX << (end - first).min(STEP)), limit);
+            first += STEP;
             if first >= end {
                 break;
             }
@@ -87,10 +93,13 @@ impl Crowd {
         for Span { indices, .. } in spans {
             let mut first = indices.start;
             loop {
-                let apart = self.aparts(simd, first, spot);
-                let is_own = lanes.simd_lt((indices.end - first) as f64);
-                least = least.min((apart.simd_gt(0.0) & is_own).select(apart, limit));
-                first += LANES;
+                let ([low, high], own) =
+                    (self.aparts(simd, first, spot), (indices.end - first) as f64);
+                let low = (low.simd_gt(0.0) & lanes.simd_lt(own)).select(low, limit);
+                let high =
+                    (high.simd_gt(0.0) & lanes.simd_lt(own - LANES as f64)).select(high, limit);
+                least = least.min(low.min(high));
+                first += STEP;
                 if first >= indices.end {
                     break;
                 }
@@ -99,30 +108,66 @@ impl Crowd {
         least.to_array().into_iter().fold(f64::INFINITY, |a, b| if a < b { a } else { b })
     }
 
+    /// The index of the one object in `spans` that is within `limit`, besides the one in the place
+    /// `itself`. None if there are more, or none. No branch depends on which it is.
     #[inline(always)]
-    fn aparts<S: Simd>(&self, simd: S, first: usize, spot: Spot) -> f64x8<S> {
-        let x = f64x8::from_slice(simd, &self.axes[0][first..first + LANES]) - spot.0[0];
-        let y = f64x8::from_slice(simd, &self.axes[1][first..first + LANES]) - spot.0[1];
-        if self.is_flat() {
-            return x * x + y * y;
+    pub fn only_one<S: Simd>(
+        &self,
+        simd: S,
+        spans: &[Span],
+        spot: Spot,
+        mut limit: f64,
+        itself: Option<u32>,
+    ) -> Option<usize> {
+        let (mut count, mut lowest, mut highest) = (0, usize::MAX, 0);
+        for span in spans {
+            self.scan(
+                simd,
+                span.indices.clone(),
+                spot,
+                &mut limit,
+                #[inline(always)]
+                |first, bits, _| {
+                    count += bits.count_ones();
+                    let [low, high] = [bits.trailing_zeros(), (bits | 1).ilog2()];
+                    lowest =
+                        select_unpredictable(bits == 0, lowest, lowest.min(first + low as usize));
+                    highest = select_unpredictable(
+                        bits == 0,
+                        highest,
+                        highest.max(first + high as usize),
+                    );
+                },
+            );
         }
-        let z = f64x8::from_slice(simd, &self.axes[2][first..first + LANES]) - spot.0[2];
-        x * x + y * y + z * z
+        if count != 1 + u32::from(itself.is_some()) {
+            return None;
+        }
+        let is_itself = |index: usize| Some(self.places[index]) == itself;
+        let has_itself = is_itself(lowest) | is_itself(highest);
+        (has_itself == itself.is_some()).then_some(select_unpredictable(
+            is_itself(lowest),
+            highest,
+            lowest,
+        ))
     }
-}
 
-/// A stable counting sort: where each of the `count` keys begins and the last ends, and the order.
-pub fn order_by(keys: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
-    let (mut starts, mut order) = (vec![0; count + 1], vec![0; keys.len()]);
-    keys.iter().for_each(|&key| starts[key as usize] += 1);
-    let mut total = 0;
-    for start in &mut starts {
-        total += *start;
-        *start = total;
+    #[inline(always)]
+    fn aparts<S: Simd>(&self, simd: S, first: usize, spot: Spot) -> [f64x8<S>; 2] {
+        let ([x0, x1], [y0, y1]) =
+            (self.squares(simd, 0, first, spot), self.squares(simd, 1, first, spot));
+        if self.is_flat() {
+            return [x0 + y0, x1 + y1];
+        }
+        let [z0, z1] = self.squares(simd, 2, first, spot);
+        [x0 + y0 + z0, x1 + y1 + z1]
     }
-    for (index, &key) in keys.iter().enumerate().rev() {
-        starts[key as usize] -= 1;
-        order[starts[key as usize] as usize] = index as u32;
+
+    #[inline(always)]
+    fn squares<S: Simd>(&self, simd: S, axis: usize, first: usize, spot: Spot) -> [f64x8<S>; 2] {
+        let values = &self.axes[axis][first..first + STEP];
+        let low = f64x8::from_slice(simd, &values[..LANES]) - spot.0[axis];
+        let high = f64x8::from_slice(simd, &values[LANES..]) - spot.0[axis];
+        [low * low, high * high]
     }
-    (starts, order)
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::movers::{Movers, TickOptions, Ticking};
 use super::pairs::Sheet;
-use super::search::{Cast, Memory, Queries, Search, SearchOptions};
+use super::queries::{Cast, Queries};
+use super::search::{Memory, Search, SearchOptions};
 use super::tally::Ask;
 use crate::error::Result;
 use crate::space::Spot;
@@ -38,6 +39,9 @@ pub struct Encounter {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Meetings {
     memory: Memory,
+    /// By number, and None between ticks. It is kept since most tracks may be long gone.
+    #[serde(skip)]
+    places: Vec<Option<u32>>,
     /// In the order of their tracks' ids.
     open: Vec<Encounter>,
     begun: u64,
@@ -121,12 +125,11 @@ impl Sweep for Encounters {
             self.min_speed.or(self.least_cosine).map(|_| self.ticking.velocities(&present));
 
         // Both the open and the close are in the order of the ids, so one walk matches them.
-        let mut places = vec![None; present.tracks.count()];
-        present
-            .numbers
-            .iter()
-            .zip(0..)
-            .for_each(|(&number, place)| places[number as usize] = Some(place));
+        let mut places = std::mem::take(&mut state.places);
+        places.resize(present.tracks.count(), None);
+        for (&number, place) in present.numbers.iter().zip(0..) {
+            places[number as usize] = Some(place);
+        }
         let places_of = |own: &Encounter| own.tracks.map(|number| places[number as usize]);
         let mut before = std::mem::take(&mut state.open).into_iter().peekable();
         for (listing, a) in sheet.listings.iter().zip(0u32..) {
@@ -156,6 +159,8 @@ impl Sweep for Encounters {
             }
         }
         self.close(before, answers);
+        present.numbers.iter().for_each(|&number| places[number as usize] = None);
+        state.places = places;
         Ok(())
     }
 

@@ -4,13 +4,17 @@
 //! scan there. On the sphere it lies on the plane that touches the Earth amid the objects, and is cut
 //! into thick slabs, so that places which that plane sees from the side do not pile up.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
-use super::crowd::{Crowd, Span, order_by};
-use super::search::{Finder, Queries};
+use super::crowd::{Crowd, Span};
+use super::finder::Finder;
+use super::queries::{Queries, Query};
 use super::tally::Tally;
+use crate::counting::order_by;
 use crate::parallel;
 use crate::space::{Space, Spot, by_axis};
 
@@ -92,6 +96,19 @@ impl Cells {
         (self.row_start(row, slab) + (column & (self.size[0] - 1)) as usize) as u32
     }
 
+    /// The first column, row and slab that may be within a `chord` of `spot`, and how many of each.
+    #[inline(always)]
+    fn window(&self, spot: Spot, chord: f64) -> ([i64; 3], [i64; 3]) {
+        let chord =
+            chord * (1.0 + 1e-9) + 1e-14 * (spot.0[0].abs() + spot.0[1].abs() + spot.0[2].abs());
+        let steps = self.steps(spot);
+        let reach =
+            |at: usize| if at == 2 && self.is_flat { 0.0 } else { chord * self.scales[at] + 1e-5 };
+        let low = by_axis(|at| whole(steps[at] - reach(at)));
+        let counts = by_axis(|at| whole(steps[at] + reach(at)) - low[at] + 1);
+        ([low[0] & (self.size[0] - 1), low[1], low[2]], counts)
+    }
+
     /// The starts of so many rows and slabs. Rows of two slabs can be one row of the grid.
     #[inline(never)]
     fn distinct_rows(
@@ -136,37 +153,38 @@ impl Grid {
     /// Fills `spans` with all that may be within a `chord` of `spot`, each once.
     #[inline(always)]
     pub fn around(&self, spot: Spot, chord: f64, spans: &mut Vec<Span>) {
-        let chord =
-            chord * (1.0 + 1e-9) + 1e-14 * (spot.0[0].abs() + spot.0[1].abs() + spot.0[2].abs());
-        let (steps, scales) = (self.cells.steps(spot), self.cells.scales);
-        let reach =
-            |at: usize| if at == 2 && self.cells.is_flat { 0.0 } else { chord * scales[at] + 1e-5 };
-        let (low, high) = (
-            by_axis(|at| whole(steps[at] - reach(at))),
-            by_axis(|at| whole(steps[at] + reach(at))),
-        );
-        let ([columns, rows], [width, height, depth]) =
-            (self.cells.size, by_axis(|at| high[at] - low[at] + 1));
-        let (first, width) = ((low[0] & (columns - 1)) as usize, width.min(columns) as usize);
-        let (end, wrapped) = (
-            (first + width).min(columns as usize),
-            (first + width).saturating_sub(columns as usize),
-        );
+        let ([column, row, slab], [width, height, depth]) = self.cells.window(spot, chord);
+        let [columns, rows] = self.cells.size;
+        let end = column + width.min(columns);
+        let (own, wrapped) = (column..end.min(columns), 0..(end - columns).max(0));
         spans.clear();
-        let mut add = |row: usize, from: usize, to: usize| {
-            let indices = self.starts[row + from] as usize..self.starts[row + to] as usize;
-            spans.push(Span { indices, is_inside: false });
-        };
-        if depth == 1 && height < rows && wrapped == 0 {
-            for step in 0..height {
-                add(self.cells.row_start(low[1] + step, low[2]), first, end);
-            }
-            return;
+        if depth == 1 && height < rows && wrapped.is_empty() {
+            let starts = (0..height).map(|step| self.cells.row_start(row + step, slab));
+            return spans.extend(starts.map(|start| self.span(start, own.clone())));
         }
-        for row in self.cells.distinct_rows([low[1], low[2]], height, depth) {
-            add(row, first, end);
-            add(row, 0, wrapped);
+        for start in self.cells.distinct_rows([row, slab], height, depth) {
+            spans.extend([self.span(start, own.clone()), self.span(start, wrapped.clone())]);
         }
+    }
+
+    /// `around` for a usual range, which is within three rows. Their fixed number saves branches.
+    #[inline(always)]
+    fn three_rows(&self, spot: Spot, chord: f64) -> Option<[Span; 3]> {
+        let ([column, row, slab], [width, height, depth]) = self.cells.window(spot, chord);
+        let is_usual = (depth == 1) & (height <= 3) & (column + width <= self.cells.size[0]);
+        if !is_usual {
+            return None;
+        }
+        Some(by_axis(|step| {
+            let width = width * i64::from((step as i64) < height);
+            self.span(self.cells.row_start(row + step as i64, slab), column..column + width)
+        }))
+    }
+
+    #[inline(always)]
+    fn span(&self, row_start: usize, columns: Range<i64>) -> Span {
+        let start = |column: i64| self.starts[row_start + column as usize] as usize;
+        Span { indices: start(columns.start)..start(columns.end), is_inside: false }
     }
 
     /// The queries at `places`, in an order in which neighbours follow each other.
@@ -200,13 +218,27 @@ impl Finder for GridFinder<'_> {
 
     fn search(&self, unit: usize, tally: &mut Tally) {
         let (first, mut spans) = (unit * UNIT_QUERIES, std::mem::take(&mut tally.spans));
-        dispatch!(Level::new(), simd => for at in first..self.order.len().min(first + UNIT_QUERIES) {
-            if let Some(&ahead) = self.order.get(at + 8) {
-                prefetch_index(self.queries.spots, ahead as usize);
+        let places = &self.order[first..self.order.len().min(first + UNIT_QUERIES)];
+        for &ahead in self.order[first + places.len()..].iter().take(UNIT_QUERIES) {
+            prefetch_index(self.queries.spots, ahead as usize);
+        }
+        let chord = |query: Query| query.limit.max(0.0).sqrt();
+        dispatch!(Level::new(), simd => {
+            // Apart from the scans, so that a branch mispredicted there holds up none of this.
+            let mut usual = [const { None }; UNIT_QUERIES];
+            for (rows, &place) in usual.iter_mut().zip(places) {
+                let query = self.queries.get(place);
+                *rows = self.grid.three_rows(query.spot, chord(query));
             }
-            let query = self.queries.get(self.order[at]);
-            self.grid.around(query.spot, query.limit.max(0.0).sqrt(), &mut spans);
-            tally.add(simd, query, &self.grid.crowd, &spans);
+            for (rows, &place) in usual.iter().zip(places) {
+                let query = self.queries.get(place);
+                if let Some(rows) = rows {
+                    tally.add(simd, query, &self.grid.crowd, rows);
+                } else {
+                    self.grid.around(query.spot, chord(query), &mut spans);
+                    tally.add(simd, query, &self.grid.crowd, &spans);
+                }
+            }
         });
         tally.spans = spans;
     }

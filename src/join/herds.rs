@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::crowd::order_by;
 use super::movers::{Movers, TickOptions, Ticking};
 use super::scuba::{Cluster, ClusterOptions, Clustering, HOMELESS, Motion};
+use crate::counting::order_by;
 use crate::error::Result;
 use crate::parallel;
 use crate::space::{Point, Spot, convex_hull};
@@ -41,7 +41,7 @@ pub struct Herd {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Lineage {
     /// By number, the id of each track's cluster at the last tick.
-    ids: Vec<Option<u64>>,
+    ids: foldhash::HashMap<u32, u64>,
     born: u64,
 }
 
@@ -85,12 +85,11 @@ impl Herds {
 }
 
 impl Lineage {
-    fn name(&mut self, herds: &mut [Herd], tracks: usize) {
+    fn name(&mut self, herds: &mut [Herd]) {
         // How many each herd shares with each earlier one. The most come first, then the oldest.
         let mut shares = Vec::new();
         for (place, herd) in herds.iter().enumerate() {
-            let earlier =
-                herd.members.iter().filter_map(|&number| *self.ids.get(number as usize)?);
+            let earlier = herd.members.iter().filter_map(|&number| self.ids.get(&number).copied());
             let mut earlier = Vec::from_iter(earlier.enumerate().map(|(at, id)| (id, at)));
             earlier.sort_unstable();
             shares.extend(
@@ -106,11 +105,10 @@ impl Lineage {
             best[place].get_or_insert(is_its_best_heir.then_some(id));
         }
         self.ids.clear();
-        self.ids.resize(tracks, None);
         for (herd, inherited) in herds.iter_mut().zip(best) {
             herd.id = inherited.flatten().unwrap_or(self.born);
             self.born += u64::from(herd.id == self.born);
-            herd.members.iter().for_each(|&number| self.ids[number as usize] = Some(herd.id));
+            self.ids.extend(herd.members.iter().map(|&number| (number, herd.id)));
         }
     }
 }
@@ -150,7 +148,7 @@ impl Sweep for Herds {
                 answers.push(self.describe(tick, motion, &spots, members));
             }
         }
-        lineage.name(&mut answers[first..], present.tracks.count());
+        lineage.name(&mut answers[first..]);
         Ok(())
     }
 

@@ -3,18 +3,21 @@
 //! | module | job |
 //! |---|---|
 //! | `movers` | where each track is at a tick |
+//! | `queries` | what is asked at a tick |
 //! | `crowd`, `tally` | the inner scan, and what is kept of it |
-//! | `grid`, `scuba` | two ways to choose what to scan |
+//! | `grid`, `scuba`, `finder` | two ways to choose what to scan, and how either is run |
 //! | `search`, `nearest` | one tick's join, by whichever way costs less |
 //! | `range`, `pairs`, `encounters`, `herds` | the operators |
 
 mod crowd;
 mod encounters;
+mod finder;
 mod grid;
 mod herds;
 mod movers;
 mod nearest;
 mod pairs;
+mod queries;
 mod range;
 mod scuba;
 mod search;

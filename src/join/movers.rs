@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::parallel;
 use crate::space::{Point, Space, Spot};
 use crate::sweep::{Present, Report, Schedule, Tracks};
-use crate::track::{Span, Ticks, Time, Units, elapsed};
+use crate::track::{FixSlice, Span, Ticks, Time, Units, elapsed};
 
 const USUAL_GAP: Span = Span(300_000_000_000);
 
@@ -47,8 +47,13 @@ pub struct Movers {
 #[derive(Clone, Default)]
 struct Gaps {
     short: usize,
-    long: usize,
-    some_long: Vec<Ticks>,
+    long: LongGaps,
+}
+
+#[derive(Clone, Default)]
+struct LongGaps {
+    count: usize,
+    some: Vec<Ticks>,
 }
 
 impl Tracks for Movers {
@@ -115,12 +120,7 @@ impl Ticking {
         let time = std::mem::replace(&mut movers.times[number], fix.time);
         let point = std::mem::replace(&mut movers.points[number], fix.point);
         let gap = elapsed(time, fix.time);
-        if gap <= self.max_gap {
-            movers.gaps.short += usize::from(gap > 0);
-        } else if time > Time::MIN {
-            movers.gaps.long += 1;
-            movers.gaps.some_long.extend((movers.gaps.long <= MOST_GAPS).then_some(gap));
-        }
+        movers.gaps.short += self.is_short(&mut movers.gaps.long, time, gap) as usize;
         if self.keeps_legs {
             movers.others.resize(movers.times.len(), Default::default());
             let other = &mut movers.others[number];
@@ -135,6 +135,43 @@ impl Ticking {
             movers.readings.resize(movers.times.len(), Default::default());
             movers.readings[number] = [fix.extra[0], fix.extra[1], fix.extra[2]];
         }
+    }
+
+    /// `take` for each of `fixes`, which need no successors.
+    #[inline(always)]
+    pub fn take_all(&self, movers: &mut Movers, numbers: &[u32], fixes: FixSlice) {
+        if self.keeps_legs || self.keeps_readings {
+            for (index, &number) in numbers.iter().enumerate() {
+                self.take(
+                    movers,
+                    number as usize,
+                    &Report { fix: fixes.with_extra(index), next: None },
+                );
+            }
+            return;
+        }
+        let (times, points, mut short) = (&mut movers.times[..], &mut movers.points[..], 0);
+        for ((&number, &time), point) in
+            numbers.iter().zip(fixes.times).zip(fixes.points(0..numbers.len()))
+        {
+            let before = std::mem::replace(&mut times[number as usize], time);
+            points[number as usize] = point;
+            short += self.is_short(&mut movers.gaps.long, before, elapsed(before, time)) as usize;
+        }
+        movers.gaps.short += short;
+    }
+
+    /// Notes a `gap` that is long, unless its track has had no fix `before` it.
+    #[inline(always)]
+    fn is_short(&self, long: &mut LongGaps, before: Time, gap: Ticks) -> bool {
+        if gap <= self.max_gap {
+            return gap > 0;
+        }
+        if before > Time::MIN {
+            long.count += 1;
+            long.some.extend((long.count <= MOST_GAPS).then_some(gap));
+        }
+        false
     }
 
     #[inline(always)]
@@ -201,11 +238,11 @@ impl Ticking {
 
     /// With the usual `max_gap`, slow reporters would be missing from most ticks.
     pub fn check_gaps(&self, Movers { gaps, .. }: &Movers) -> Result<()> {
-        if self.is_gap_given || gaps.long <= gaps.short {
+        if self.is_gap_given || gaps.long.count <= gaps.short {
             return Ok(());
         }
-        let mut some = gaps.some_long.clone();
-        let middle = (gaps.long - gaps.short) / 2 * some.len() / gaps.long;
+        let mut some = gaps.long.some.clone();
+        let middle = (gaps.long.count - gaps.short) / 2 * some.len() / gaps.long.count;
         let seconds = *some.select_nth_unstable(middle).1 as f64 * self.seconds_per_tick;
         Err(Error::Input(format!(
             "most gaps between a track's fixes are over 5 minutes, after which it counts as gone; \
@@ -232,6 +269,16 @@ macro_rules! ticking_methods {
         #[inline(always)]
         fn take(&self, movers: &mut Movers, number: usize, report: &Report, _: Time) {
             self.ticking.take(movers, number, report);
+        }
+
+        fn take_all(
+            &self,
+            movers: &mut Movers,
+            numbers: &[u32],
+            fixes: $crate::track::FixSlice,
+            _: Time,
+        ) {
+            self.ticking.take_all(movers, numbers, fixes);
         }
 
         #[inline(always)]

@@ -4,8 +4,9 @@
 use fearless_simd::{Level, dispatch};
 
 use super::crowd::{Crowd, Span};
+use super::finder::run;
 use super::grid::Grid;
-use super::search::{Queries, run};
+use super::queries::Queries;
 use super::tally::{Ask, Part, Tally};
 use crate::parallel;
 use crate::space::tree::{Bounds, Item, Node, Tree};

@@ -88,6 +88,23 @@ impl Sheet {
     }
 }
 
+/// What makes a row of the result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Row {
+    Query,
+    Match,
+}
+
+impl Row {
+    #[inline(always)]
+    fn count(self, listings: &[Listing]) -> usize {
+        match self {
+            Row::Query => listings.len(),
+            Row::Match => listings.iter().map(|listing| listing.count as usize).sum(),
+        }
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sheets {
     sheets: Vec<Sheet>,
@@ -95,10 +112,17 @@ pub struct Sheets {
 }
 
 impl Sheets {
-    /// Each listing makes as many rows as `rows_of` says.
-    pub fn add(&mut self, sheet: Sheet, rows_of: fn(&Listing) -> usize) {
-        self.rows += sheet.listings.iter().map(rows_of).sum::<usize>();
+    pub fn add(&mut self, sheet: Sheet, row: Row) {
+        self.rows += row.count(&sheet.listings);
         self.sheets.extend(Some(sheet).filter(|sheet| !sheet.listings.is_empty()));
+    }
+
+    /// No tick is in two of `all`.
+    pub fn merged(all: Vec<Sheets>) -> Sheets {
+        let rows = all.iter().map(|own| own.rows).sum();
+        let mut sheets = Vec::from_iter(all.into_iter().flat_map(|own| own.sheets));
+        sheets.sort_by_key(|sheet| sheet.time);
+        Sheets { sheets, rows }
     }
 
     /// In rows. A sheet itself takes the memory of a few.
@@ -106,25 +130,33 @@ impl Sheets {
         self.rows + 6 * self.sheets.len()
     }
 
-    /// A column, of which `fill` writes each listing's rows.
+    /// A column, of which `fill` writes each listing's rows. Every listing has at least one.
     pub fn column<T: Copy + Default + Send>(
         &self,
-        rows_of: fn(&Listing) -> usize,
+        row: Row,
         fill: impl Fn(&Sheet, &Listing, &mut [T]) + Sync,
     ) -> Vec<T> {
         let mut column = vec![T::default(); self.rows];
         let (mut rest, mut tasks) = (&mut column[..], Vec::new());
         for sheet in &self.sheets {
-            for listings in sheet.listings.chunks(1024) {
-                let rows = rest.split_off_mut(..listings.iter().map(rows_of).sum::<usize>());
+            for listings in sheet.listings.chunks(4096) {
+                let rows = rest.split_off_mut(..row.count(listings));
                 tasks.extend(rows.map(|rows| (sheet, listings, rows)));
             }
         }
-        parallel::tasks(tasks, |(sheet, listings, mut rows)| {
-            for listing in listings {
-                rows.split_off_mut(..rows_of(listing))
-                    .into_iter()
-                    .for_each(|own| fill(sheet, listing, own));
+        // A tick can be a row or two, which is too little for a task.
+        let together = tasks.len().div_ceil(16 * parallel::threads()).max(1);
+        parallel::tasks(tasks.chunks_mut(together), |tasks| {
+            for (sheet, listings, rows) in tasks {
+                if rows.len() == listings.len() {
+                    let own = listings.iter().zip(rows.chunks_exact_mut(1));
+                    own.for_each(|(listing, own)| fill(sheet, listing, own));
+                    continue;
+                }
+                for listing in *listings {
+                    let own = rows.split_off_mut(..listing.count as usize);
+                    own.into_iter().for_each(|own| fill(sheet, listing, own));
+                }
             }
         });
         column

@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::movers::{Movers, TickOptions, Ticking};
 use super::nearest;
-use super::pairs::{Listing, Sheet, Sheets};
-use super::search::{Cast, Memory, Queries, Search, SearchOptions};
+use super::pairs::{Row, Sheet, Sheets};
+use super::queries::{Cast, Queries};
+use super::search::{Memory, Search, SearchOptions};
 use super::tally::{Ask, Part};
 use crate::error::Result;
 use crate::fence::FenceSet;
 use crate::parallel;
 use crate::space::{Point, Space, Spot};
-use crate::sweep::{Present, Report, Schedule, Sweep};
+use crate::sweep::{Merger, Present, Report, Schedule, Sweep};
 use crate::track::{Column, Equipment, Side, Table, Ticks, Time, Units, equip};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -176,10 +177,10 @@ impl Join {
         Ok(Sheet::new(tick, shed, parts, numbers))
     }
 
-    fn rows_of(&self) -> fn(&Listing) -> usize {
+    fn row(&self) -> Row {
         match self.options.question {
-            Question::Count | Question::Ticks => |_| 1,
-            _ => |listing| listing.count as usize,
+            Question::Count | Question::Ticks => Row::Query,
+            _ => Row::Match,
         }
     }
 }
@@ -219,17 +220,22 @@ impl Sweep for Join {
             Against::Fences => self.count_in_fences(&spots, &present, tick),
             _ => self.join(&mut state.memory, tick, Cast { spots: &spots, present }, moving)?,
         };
-        if !matches!(question, Question::Count | Question::Ticks) {
+        if self.row() == Row::Match {
             sheet.settle(present.numbers);
         }
         if question == Question::Changes {
             let gone = state.before.without(&sheet, &sheet, -1);
             let new = sheet.without(&state.before, &sheet, 1);
-            answers.add(gone, self.rows_of());
+            answers.add(gone, self.row());
             state.before = std::mem::replace(&mut sheet, new);
         }
-        answers.add(sheet, self.rows_of());
+        answers.add(sheet, self.row());
         Ok(())
+    }
+
+    fn merger(&self, state: &JoinState) -> Option<Merger<Sheets>> {
+        let is_alone = self.options.question != Question::Changes;
+        (is_alone && self.search.can_skip_ticks(&state.memory)).then_some(Sheets::merged)
     }
 
     fn rows(&self, sheets: &Sheets) -> usize {
@@ -237,15 +243,15 @@ impl Sweep for Join {
     }
 
     fn tabulate(&self, sheets: &Sheets) -> Table {
-        let (rows, question) = (self.rows_of(), self.options.question);
+        let (row, question) = (self.row(), self.options.question);
         let mut table = vec![(
             "JOIN_TIME",
-            Column::Times(sheets.column(rows, |sheet, _, own| own.fill(sheet.time))),
+            Column::Times(sheets.column(row, |sheet, _, own| own.fill(sheet.time))),
         )];
         if question == Question::Ticks {
             return table;
         }
-        let queries = sheets.column(rows, |_, listing, own| own.fill(listing.query));
+        let queries = sheets.column(row, |_, listing, own| own.fill(listing.query));
         table.push((
             "QUERY_ID",
             match self.options.against {
@@ -257,23 +263,23 @@ impl Sweep for Join {
         if question == Question::Count {
             table.push((
                 "N",
-                Column::Counts(sheets.column(rows, |_, listing, own| own.fill(listing.count))),
+                Column::Counts(sheets.column(row, |_, listing, own| own.fill(listing.count))),
             ));
         } else {
             let objects =
-                sheets.column(rows, |sheet, at, own| own.copy_from_slice(sheet.matches(at).0));
+                sheets.column(row, |sheet, at, own| own.copy_from_slice(sheet.matches(at).0));
             let metres =
-                sheets.column(rows, |sheet, at, own| own.copy_from_slice(sheet.matches(at).1));
+                sheets.column(row, |sheet, at, own| own.copy_from_slice(sheet.matches(at).1));
             table.push(("OBJECT_ID", Column::Tracks(Side::Objects, objects)));
             table.push(("JOIN_DISTANCE", Column::Metres(metres)));
         }
         if question == Question::Changes {
             table.push((
                 "JOIN_CHANGE",
-                Column::Changes(sheets.column(rows, |sheet, _, own| own.fill(sheet.change))),
+                Column::Changes(sheets.column(row, |sheet, _, own| own.fill(sheet.change))),
             ));
         } else if let Question::Nearest(_) = question {
-            let ranks = sheets.column(rows, |_, _, own| {
+            let ranks = sheets.column(row, |_, _, own| {
                 own.iter_mut().zip(1..).for_each(|(own, rank)| *own = rank)
             });
             table.push(("RANK", Column::Counts(ranks)));
@@ -281,7 +287,7 @@ impl Sweep for Join {
         if self.options.search.budget.is_some() {
             table.push((
                 "JOIN_SHED",
-                Column::Metres(sheets.column(rows, |sheet, _, own| own.fill(sheet.shed))),
+                Column::Metres(sheets.column(row, |sheet, _, own| own.fill(sheet.shed))),
             ));
         }
         table

@@ -1,18 +1,18 @@
 //! One tick's join: which way to find candidates, and how much to shed.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::finder::{cost, run_if_it_fits};
 use super::grid::Grid;
-use super::movers::{Movers, Ticking};
+use super::movers::Ticking;
 use super::nearest;
+use super::queries::{Cast, Queries};
 use super::scuba::{ClusterOptions, Clustering, Scuba};
-use super::tally::{Ask, Part, Tally};
+use super::tally::{Ask, Part};
 use crate::error::Result;
-use crate::parallel;
-use crate::space::{Space, Spot};
-use crate::sweep::{Present, check_size, most_rows};
+use crate::sweep::check_size;
 use crate::track::Span;
 
 /// Clusters cannot pay unless the grid takes longer than this for each track: for counts, where they
@@ -24,9 +24,6 @@ const FRESH_COST: u32 = 3;
 
 /// The ways are compared again once this many times the last comparison's cost has been spent.
 const COMPARISONS_APART: f64 = 25.0;
-
-/// A comparison runs one unit of work in this many.
-const SAMPLE_STEP: usize = 48;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct SearchOptions {
@@ -55,79 +52,6 @@ enum Method {
     Scuba,
 }
 
-/// One side at a tick, in the order of the ids.
-#[derive(Clone, Copy)]
-pub struct Cast<'a> {
-    pub spots: &'a [Spot],
-    pub present: Present<'a, Movers>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Queries<'a> {
-    pub space: Space,
-    pub spots: &'a [Spot],
-    /// How far apart an object may be: one for each, or one for all. Negative finds nothing.
-    pub limits: &'a [f64],
-    /// No limit counts as more than this.
-    pub most: f64,
-    /// For each, half the width and height of its box, if they have boxes.
-    pub boxes: &'a [[f64; 2]],
-    pub are_objects: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Query {
-    pub place: u32,
-    pub spot: Spot,
-    pub limit: f64,
-}
-
-impl Queries<'_> {
-    #[inline(always)]
-    pub fn get(&self, place: u32) -> Query {
-        Query {
-            place,
-            spot: self.spots[place as usize],
-            limit: self.own_limit(place).min(self.most),
-        }
-    }
-
-    #[inline(always)]
-    pub fn own_limit(&self, place: u32) -> f64 {
-        self.limits[(place as usize).min(self.limits.len() - 1)]
-    }
-
-    pub fn is_flat(&self) -> bool {
-        self.space != Space::Sphere
-    }
-
-    /// The median range, as a chord.
-    pub fn usual_chord(&self) -> f64 {
-        let sample = self.limits.iter().step_by(self.limits.len() / 64 + 1);
-        let mut sample = Vec::from_iter(sample.map(|limit| limit.clamp(0.0, self.most)));
-        let middle = sample.len() / 2;
-        sample.select_nth_unstable_by(middle, f64::total_cmp).1.sqrt()
-    }
-}
-
-/// A way to give each query its candidates, in units of work that threads can share.
-pub trait Finder: Sync {
-    fn units(&self) -> usize;
-    fn search(&self, unit: usize, tally: &mut Tally);
-}
-
-/// Runs one unit in every `step`.
-pub fn run(finder: &impl Finder, ask: Ask, queries: &Queries, step: usize) -> Vec<Part> {
-    let (first, count) = (step.min(finder.units()) / 2, finder.units());
-    let units = Vec::from_iter((first..count).step_by(step));
-    let tasks = if units.len() < 16 || step > 1 { 1 } else { 4 * parallel::threads() };
-    parallel::tasks(units.chunks(units.len().div_ceil(tasks).max(1)), |units| {
-        let mut tally = Tally::new(ask, queries);
-        units.iter().for_each(|&unit| finder.search(unit, &mut tally));
-        tally.part
-    })
-}
-
 /// What a search remembers. Only shedding lets any of it change an answer.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Memory {
@@ -152,6 +76,12 @@ pub struct Search {
 impl Search {
     pub fn new(options: &SearchOptions, ticking: &Ticking) -> Self {
         Self { options: options.clone(), clustering: Clustering::new(&options.clusters, ticking) }
+    }
+
+    /// Whether it would do as well without the ticks before. Clusters follow their tracks.
+    pub fn can_skip_ticks(&self, memory: &Memory) -> bool {
+        let SearchOptions { method, shed, budget, .. } = self.options;
+        method != Method::Scuba && !memory.prefers_scuba && shed == 0.0 && budget.is_none()
     }
 
     /// Returns what was found, and how much was shed. `sides` are the objects, and the queries
@@ -246,36 +176,4 @@ impl Search {
             };
         Ok((parts, grid))
     }
-}
-
-/// The seconds in which it was `made`, and those that a sample shows the whole search would take.
-fn cost(finder: &impl Finder, made: Duration, ask: Ask, queries: &Queries) -> Result<f64> {
-    check_pairs(finder, ask, queries, queries.spots.len().saturating_mul(1 << 16))?;
-    let sampling_began = Instant::now();
-    let parts = run(finder, ask, queries, SAMPLE_STEP.max(finder.units() / 64));
-    let sampled: usize = parts.iter().map(|part| part.queries.len() + part.left.len()).sum();
-    let scale = queries.spots.len() as f64 / (sampled.max(1) * parallel::threads()) as f64;
-    Ok(made.as_secs_f64() + sampling_began.elapsed().as_secs_f64() * scale)
-}
-
-fn run_if_it_fits(
-    finder: &impl Finder,
-    ask: Ask,
-    queries: &Queries,
-    objects: usize,
-) -> Result<Vec<Part>> {
-    check_pairs(finder, ask, queries, objects)?;
-    Ok(run(finder, ask, queries, 1))
-}
-
-/// Counts a sample of the pairs first, if there could be too many.
-fn check_pairs(finder: &impl Finder, ask: Ask, queries: &Queries, objects: usize) -> Result<()> {
-    let could_be = objects as f64 * queries.spots.len() as f64;
-    if !matches!(ask, Ask::Pairs | Ask::PairsOnce) || could_be <= most_rows() {
-        return Ok(());
-    }
-    let parts = run(finder, Ask::Count, queries, (finder.units() / 16).max(SAMPLE_STEP));
-    let counts =
-        Vec::from_iter(parts.iter().flat_map(|part| &part.queries).map(|own| f64::from(own.1)));
-    check_size(counts.iter().sum::<f64>() / counts.len().max(1) as f64 * queries.spots.len() as f64)
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::crowd::{Crowd, Span};
 use super::nearest::Best;
-use super::search::{Queries, Query};
+use super::queries::{Queries, Query};
+use crate::mask::for_each_bit;
 use crate::space::Spot;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,12 +91,7 @@ impl<'a> Tally<'a> {
                 span.indices.clone(),
                 query.spot,
                 &mut query.limit,
-                |first, mut bits, _| {
-                    while bits != 0 {
-                        keys.push(key(first + bits.trailing_zeros() as usize));
-                        bits &= bits - 1;
-                    }
-                },
+                |first, bits, _| for_each_bit(bits, |bit| keys.push(key(first + bit))),
             );
         }
         match self.ask {
@@ -133,25 +129,24 @@ impl<'a> Tally<'a> {
             return self.part.left.push(query.place);
         }
         let (best, mut limit) = (&mut self.best, query.limit);
+        let itself = self.queries.are_objects.then_some(query.place);
         if k == 1 {
-            // With no branch, this leaves little but the answer to be offered.
             limit = crowd.least_apart(simd, spans, query.spot, limit);
+            if let Some(index) = crowd.only_one(simd, spans, query.spot, limit, itself) {
+                self.part.queries.push((query.place, 1));
+                self.part.objects.push(crowd.places[index]);
+                let apart = crowd.spot(index).apart(query.spot);
+                return self.part.metres.push(self.queries.space.metres(apart));
+            }
         }
-        best.begin(k, self.queries.are_objects.then_some(query.place));
+        best.begin(k, itself);
         for span in spans {
-            crowd.scan(
-                simd,
-                span.indices.clone(),
-                query.spot,
-                &mut limit,
-                |first, mut bits, limit| {
-                    while bits != 0 {
-                        let index = first + bits.trailing_zeros() as usize;
-                        best.offer(crowd.spot(index).apart(query.spot), crowd.places[index], limit);
-                        bits &= bits - 1;
-                    }
-                },
-            );
+            crowd.scan(simd, span.indices.clone(), query.spot, &mut limit, |first, bits, limit| {
+                for_each_bit(bits, |bit| {
+                    let apart = crowd.spot(first + bit).apart(query.spot);
+                    best.offer(apart, crowd.places[first + bit], limit);
+                });
+            });
         }
         match best.is_full() || query.limit >= self.queries.own_limit(query.place) {
             true => best.write(query.place, self.queries.space, &mut self.part),

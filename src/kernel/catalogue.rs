@@ -136,6 +136,13 @@ macro_rules! catalogue {
                 }
             }
 
+            fn is_sound(&self, state: &AnyState) -> bool {
+                match (self, state) {
+                    $((AnyLink::$label(link), AnyState::$label(own)) => link.is_sound(own),)*
+                    _ => true,
+                }
+            }
+
             fn held_since(&self, state: &AnyState) -> Option<Time> {
                 match (self, state) {
                     $((AnyLink::$label(link), AnyState::$label(own)) => link.held_since(own),)*

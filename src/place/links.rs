@@ -4,6 +4,7 @@
 //! items, and those already in one set are passed over. So a crowd on one spot costs no more than
 //! its size.
 
+use crate::mask::for_each_bit;
 use crate::parallel;
 use crate::space::tree::{Bounds, Node, Tree};
 
@@ -94,11 +95,8 @@ impl Sets<'_> {
         let is_near = |other: &usize| items[index].spot.apart(items[*other].spot) <= self.limit;
         // As bits first, since whether each is near is as good as random.
         let first = others.start;
-        let mut near = others.fold(0u32, |bits, at| bits | u32::from(is_near(&at)) << (at - first));
-        while near != 0 {
-            self.join(index, first + near.trailing_zeros() as usize);
-            near &= near - 1;
-        }
+        let near = others.fold(0, |bits, at| bits | u64::from(is_near(&at)) << (at - first));
+        for_each_bit(near, |bit| self.join(index, first + bit));
     }
 
     fn join_all(&mut self, node: &Node) {

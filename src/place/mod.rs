@@ -2,17 +2,20 @@
 //!
 //! A point with enough others in reach is a core. Cores in reach of each other make a place. Any
 //! other point in reach of a core joins the place whose first core comes first.
+//!
+//! The map is done in `strips`, so that only one strip's points and tree are in memory at a time.
 
 mod links;
+mod strips;
 
 use serde::Deserialize;
 
+use self::strips::{Forest, Links, Strip};
+use crate::error::Result;
 use crate::parallel;
 use crate::space::tree::{Bounds, Item, Node, Tree};
 use crate::space::{Point, Space};
 use crate::track::{Column, Table, Units};
-
-const NOISE: u32 = u32::MAX;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct PlaceOptions {
@@ -25,6 +28,7 @@ pub struct PlaceOptions {
 
 pub struct Places {
     space: Space,
+    metres: f64,
     limit: f64,
     min_stays: usize,
     by_row: bool,
@@ -33,40 +37,81 @@ pub struct Places {
 impl Places {
     pub fn new(options: &PlaceOptions, Units { space, .. }: Units) -> Self {
         let PlaceOptions { dist_threshold, min_stays, by_row } = *options;
-        Self { space, limit: space.limit(dist_threshold), min_stays, by_row }
+        Self {
+            space,
+            metres: dist_threshold,
+            limit: space.limit(dist_threshold),
+            min_stays,
+            by_row,
+        }
     }
 
-    pub fn item(&self, point: Point, row: u32, group: u32) -> Item {
-        Item { spot: self.space.spot(point), row, group }
+    /// `points` visits each valid one of so many `rows`, with its row and its group. `done` hears
+    /// of the progress, in rows.
+    pub fn find(
+        &self,
+        rows: usize,
+        points: impl Fn(&mut dyn FnMut(Point, u32, u32)),
+        done: impl Fn(usize) -> Result<()> + Sync,
+    ) -> Result<Table> {
+        let (mut forest, mut items) = (Forest::new(rows), Vec::new());
+        let (step, mut sample) = (rows / 1024 + 1, Vec::new());
+        points(&mut |point, row, _| {
+            sample.extend((row as usize).is_multiple_of(step).then_some(point.y))
+        });
+        for strip in Strip::split(sample, rows, self.space.units(self.metres)) {
+            items.clear();
+            points(&mut |point, row, group| {
+                if strip.needs(point.y) {
+                    let is_own = strip.owns(point.y);
+                    items.push(Item {
+                        spot: self.space.spot(point),
+                        row,
+                        group: 2 * group + u32::from(is_own),
+                    });
+                }
+            });
+            items.sort_unstable_by_key(|item| item.group / 2);
+            let groups = items.chunk_by_mut(|a, b| a.group / 2 == b.group / 2);
+            let found =
+                parallel::tasks(groups, |items| done(items.len()).map(|()| self.link(items)));
+            for links in found {
+                forest.add(&links?);
+            }
+        }
+        Ok(self.tabulate(forest.into_firsts()))
     }
 
-    /// Tells `found` the row of each item that is in a place, and that of the place's first core.
-    pub fn find(&self, items: &mut [Item], found: impl Fn(u32, u32) + Sync) {
+    /// Each item's `group` is odd if its strip owns it, and so knows all that is in its reach.
+    fn link(&self, items: &mut [Item]) -> Links {
         let count = if self.min_stays > 1 { self.put_cores_first(items) } else { items.len() };
-        let (cores @ [_, ..], others) = items.split_at_mut(count) else { return };
+        let (cores @ [_, ..], others) = items.split_at_mut(count) else { return Links::default() };
         let tree = Tree::new(cores);
         let firsts = links::least_rows(&tree, self.limit);
-        let least = tree.least_under(|index| firsts[index]);
-        tree.items.iter().zip(&firsts).for_each(|(item, &first)| found(item.row, first));
-        parallel::collect(others.len(), |index| {
-            let (Item { spot, row, .. }, mut first) = (others[index], NOISE);
-            self.search(&tree, &tree.root, &Bounds::of(spot), &mut |node, is_inside| {
-                if is_inside {
-                    first = first.min(least[node.number]);
-                } else if node.children().is_none() {
-                    let is_near = |&at: &usize| spot.apart(tree.items[at].spot) <= self.limit;
-                    first = node.items.clone().filter(is_near).fold(first, |a, b| a.min(firsts[b]));
-                }
-                least[node.number] < first
-            });
-            if first != NOISE {
-                found(row, first);
+        let borders = parallel::tasks(others.chunks(1024), |others| {
+            let mut borders = Vec::new();
+            for &Item { spot, row, .. } in others.iter().filter(|item| item.group % 2 == 1) {
+                // Fewer than `min_stays` cores are in reach, so there are few to look at.
+                self.search(&tree, &tree.root, &Bounds::of(spot), &mut |node, _| {
+                    for at in node.items.clone().take_while(|_| node.children().is_none()) {
+                        let is_known = borders.last() == Some(&(row, firsts[at]));
+                        if !is_known && spot.apart(tree.items[at].spot) <= self.limit {
+                            borders.push((row, firsts[at]));
+                        }
+                    }
+                    true
+                });
             }
+            borders
         });
+        Links {
+            cores: tree.items.iter().map(|item| item.row).zip(firsts).collect(),
+            borders: borders.concat(),
+        }
     }
 
     /// From each row's first core, which is negative for none.
-    pub fn tabulate(&self, mut ids: Vec<i32>) -> Table {
+    fn tabulate(&self, mut ids: Vec<i32>) -> Table {
         if !self.by_row {
             let (mut numbers, mut count) = (vec![0; ids.len()], 0);
             for (row, (number, &first)) in numbers.iter_mut().zip(&ids).enumerate() {

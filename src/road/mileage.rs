@@ -154,6 +154,10 @@ impl Operator for RoadMileage {
         }
     }
 
+    fn is_sound(&self, tour: &Tour) -> bool {
+        self.matcher.is_sound(&tour.matching)
+    }
+
     fn held_since(&self, _: &Tour) -> Option<Time> {
         None
     }

@@ -98,6 +98,10 @@ impl Network {
         }
     }
 
+    pub fn has_lane(&self, number: u32) -> bool {
+        (number as usize) < self.lanes.len()
+    }
+
     #[inline(always)]
     pub fn lane(&self, number: u32) -> &Lane {
         &self.lanes[number as usize]

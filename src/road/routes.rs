@@ -92,6 +92,14 @@ impl Operator for Routes {
         self.0.finish(&mut own.matching, &mut self.piecing(&mut own.open, emit));
     }
 
+    fn is_sound(&self, own: &Driving) -> bool {
+        let network = &self.0.network;
+        let is_on_map = |(piece, lane): &(Piece, u32)| {
+            network.has_lane(*lane) && network.lane(*lane).way == piece.way
+        };
+        own.open.iter().all(is_on_map) && self.0.is_sound(&own.matching)
+    }
+
     fn held_since(&self, own: &Driving) -> Option<Time> {
         own.open.as_ref().map(|(piece, _)| piece.times[0]).or(own.matching.held_since())
     }

@@ -53,6 +53,10 @@ impl Operator for Snap {
         self.0.finish(&mut matching, &mut labelling(emit));
     }
 
+    fn is_sound(&self, matching: &Matching) -> bool {
+        self.0.is_sound(matching)
+    }
+
     fn held_since(&self, matching: &Matching) -> Option<Time> {
         matching.held_since()
     }

@@ -11,7 +11,7 @@ const LEAF_SIZE: usize = 24;
 pub struct Item {
     pub spot: Spot,
     pub row: u32,
-    /// Places are found among the items of one group.
+    /// For the caller to use.
     pub group: u32,
 }
 

@@ -14,7 +14,7 @@ pub use size::{check_size, most_rows};
 
 use crate::error::Result;
 use crate::space::Point;
-use crate::track::{Equipment, Fix, Readings, Stored, Table, Ticks, Time};
+use crate::track::{Equipment, Fix, FixSlice, Readings, Stored, Table, Ticks, Time};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Report {
@@ -56,6 +56,9 @@ impl<Tracks> Clone for Present<'_, Tracks> {
 
 impl<Tracks> Copy for Present<'_, Tracks> {}
 
+/// Puts the answers to different periods together, in the order of time.
+pub type Merger<Answers> = fn(Vec<Answers>) -> Answers;
+
 pub trait Sweep: Send + Sync + 'static {
     type Tracks: Tracks;
     /// All that is remembered across tracks.
@@ -82,6 +85,14 @@ pub trait Sweep: Send + Sync + 'static {
     /// Takes a track's next fix, which is in the period that ends at `end`.
     fn take(&self, tracks: &mut Self::Tracks, number: usize, report: &Report, end: Time);
 
+    /// `take` for each of `fixes`, none of which has a successor that matters.
+    fn take_all(&self, tracks: &mut Self::Tracks, numbers: &[u32], fixes: FixSlice, end: Time) {
+        for (index, &number) in numbers.iter().enumerate() {
+            let report = Report { fix: fixes.with_extra(index), next: None };
+            self.take(tracks, number as usize, &report, end);
+        }
+    }
+
     /// Once this is false, it is not asked again until the track has reported.
     fn is_present(&self, tracks: &Self::Tracks, number: usize, end: Time) -> bool;
 
@@ -96,6 +107,12 @@ pub trait Sweep: Send + Sync + 'static {
 
     /// The period after the one last answered will have no answer.
     fn pause(&self, _state: &mut Self::State, _answers: &mut Self::Answers) {}
+
+    /// None unless, from this `state` on, a period's answer needs no earlier one's. Threads may
+    /// then take turns at the periods, each with a copy of the state.
+    fn merger(&self, _state: &Self::State) -> Option<Merger<Self::Answers>> {
+        None
+    }
 
     /// Once a whole frame has been taken, refuses it if the options do not suit it.
     fn check(&self, _tracks: &Self::Tracks) -> Result<()> {

@@ -96,6 +96,9 @@ impl<L: Link> Operator for Links<L> {
     type State = LinkStates<L>;
     type Output = Label<Vec<L::Value>>;
 
+    const PREFERS_WHOLE_TRACKS: bool = true;
+    const EFFORT: usize = 4;
+
     fn equip(&mut self, equipment: &[Equipment]) {
         self.0.iter_mut().zip(equipment.chunks(1)).for_each(|(link, own)| link.equip(own));
     }
@@ -115,6 +118,10 @@ impl<L: Link> Operator for Links<L> {
 
     fn finish(&self, mut states: Self::State, emit: &mut impl FnMut(Self::Output)) {
         self.label(&mut states, Vec::new(), Signal::Finish, emit);
+    }
+
+    fn is_sound(&self, states: &Self::State) -> bool {
+        self.0.iter().zip(states).all(|(link, own)| link.is_sound(&own.state))
     }
 
     fn held_since(&self, states: &Self::State) -> Option<Time> {
@@ -170,6 +177,9 @@ impl<L: Link, Last: Operator> Operator for Then<L, Last> {
     type State = (LinkStates<L>, Last::State);
     type Output = Last::Output;
 
+    const PREFERS_WHOLE_TRACKS: bool = true;
+    const EFFORT: usize = Links::<L>::EFFORT + Last::EFFORT;
+
     fn equip(&mut self, equipment: &[Equipment]) {
         self.links.equip(equipment);
         self.last.equip(equipment.get(self.links.0.len()..).unwrap_or_default());
@@ -190,6 +200,10 @@ impl<L: Link, Last: Operator> Operator for Then<L, Last> {
 
     fn finish(&self, mut state: Self::State, emit: &mut impl FnMut(Self::Output)) {
         self.pass(&mut state, Vec::new(), Signal::Finish, emit);
+    }
+
+    fn is_sound(&self, (links, last): &Self::State) -> bool {
+        self.links.is_sound(links) && self.last.is_sound(last)
     }
 
     fn held_since(&self, (links, last): &Self::State) -> Option<Time> {

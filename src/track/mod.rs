@@ -115,6 +115,11 @@ pub trait Operator: Send + Sync + 'static {
     /// The track has ended.
     fn finish(&self, state: Self::State, emit: &mut impl FnMut(Self::Output));
 
+    /// Whether a state from a snapshot refers only to things that exist.
+    fn is_sound(&self, _state: &Self::State) -> bool {
+        true
+    }
+
     /// The earliest time that output still to come can be about, among the fixes already pushed.
     /// It holds back whatever follows: the next operator of a chain, or a sweep across tracks.
     fn held_since(&self, state: &Self::State) -> Option<Time>;

@@ -30,6 +30,7 @@ TARGETS = {
     "geohashes": (parsers.geohashes, 500),
     "fences": (parsers.fences, 200),
     "snapshots": (stored.snapshots, 200),
+    "states": (stored.states, 400),
     "roads": (stored.roads, 100),
     "operators": (calls.operators, 300),
     "streams": (calls.streams, 80),

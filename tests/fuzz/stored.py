@@ -4,12 +4,16 @@ import hashlib
 import json
 from functools import cache
 from pathlib import Path
+from random import Random
 
 import tarry
 from snapshots.make import REST, frame
+from tarry.operators import OPERATORS
 from tarry.roads.network import SEAL as ROADS
 from tarry.stream.snapshot import SEAL as SNAPSHOT
 
+from fuzz.calls import required
+from fuzz.frames import fixes
 from fuzz.values import NUMBERS, changed_bytes, changed_tree
 
 _TESTS = Path(__file__).resolve().parent.parent
@@ -44,6 +48,32 @@ def snapshots(random):
     live.late()
     live.current()
     live.push(frame(REST))
+    live.to_bytes()
+    live.flush()
+
+
+@cache
+def _half_run(name):
+    """An operator's snapshot amid some fixes, and the rest of those."""
+    rows, function = fixes(Random(0), 60), OPERATORS[name]
+    live = tarry.Stream(function, lateness=20, **required(function))
+    live.push(rows[:40])
+    return live.to_bytes(), rows[40:]
+
+
+def states(random):
+    """Small changes, which the core's state often survives being read with."""
+    data, rest = _half_run(random.choice(sorted(OPERATORS)))
+    manifest, parts = SNAPSHOT.unpack(data)
+    name = random.choice(["state", *(own for own in parts if own.startswith("placed"))])
+    if name in parts:
+        changed = bytearray(parts[name])
+        small = [at for at, byte in enumerate(changed) if byte < 64]
+        changed[random.choice(small)] = random.choice([0, 1, 2, 3, 9, 127])
+        parts[name] = changed
+    live = tarry.Stream.from_bytes(SNAPSHOT.pack(manifest, parts))
+    live.current()
+    live.push(rest)
     live.to_bytes()
     live.flush()
 

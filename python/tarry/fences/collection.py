@@ -63,6 +63,7 @@ class Fences:
                 raise TarryError("a copy of Fences takes no options: start from its to_frame()")
             self.__setstate__(deepcopy(source.__getstate__()))
             return
+        self._forget_indexes()
         shapes = read_shapes(source)
         id_field = id_field if len(shapes.geometries) else None
         self.is_wkid_given = wkid is not None
@@ -87,7 +88,6 @@ class Fences:
         )
         self.added_fields: list[Mapping[Any, Any]] = []
         self.can_be_degrees = can_be_degrees(shapes.geometries) if self.crs is None else True
-        self._forget_indexes()
 
     def _forget_indexes(self) -> None:
         self.lock = new_lock("gear")
@@ -256,8 +256,7 @@ class Fences:
         batch = pa.record_batch([numbers, wkb, radii], schema=_NO_PARTS.schema)
         # Shapes that are to be added can be judged as the indexes will judge them.
         in_degrees = getattr(self.crs, "is_geographic", False) or (
-            self.crs is None
-            and any(own.takes_degrees for own in getattr(self, "_placed", {}).values())
+            self.crs is None and any(own.takes_degrees for own in self._placed.values())
         )
         try:
             (_DEGREES if in_degrees else _PLANE).check(batch)

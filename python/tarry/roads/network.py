@@ -158,7 +158,7 @@ class Roads:
         self._system = None if coordinates is None else System(crs, coordinates)
         core = _core.RoadNetwork(bytes(parts["map"]), self.system.coordinates)
         self._hold(core, read_table(parts["ids"])["id"].combine_chunks())
-        if len(self._ids) != len(pa.array(core.parts()[2])):
+        if len(self._ids) != core.ways:
             raise ValueError("each way needs an id")
 
     # The rest serves the operators, as `Fences` does.

@@ -27,12 +27,13 @@ use self::scatter::Scatter;
 use self::shard::Shard;
 use super::{Driver, Workers};
 use crate::columns::{
-    CHUNK_ROWS, Chunk, Fixes, InvalidRows, Layout, Namer, Output, pieces, to_output,
+    CHUNK_ROWS, Chunk, Fixes, InvalidRows, Layout, Namer, Output, id_columns, pieces, to_output,
 };
 use crate::error::{Error, Result};
 use crate::fence::Locate;
 use crate::parallel;
 use crate::place::Places;
+use crate::space::Point;
 use crate::sweep::Sweep;
 use crate::track::chain::{Link, Links};
 use crate::track::{Fix, Label, Measure, Operator, Stored, Table, Tabulate};
@@ -196,28 +197,19 @@ impl Driver for FrameDriver<'_> {
 
     fn cluster(self, places: Places) -> Result<Outcome> {
         let fixes = self.fixes();
-        let numbers = Numbering::new(fixes, &self.workers)?.numbers;
-        let mut items = Vec::with_capacity(fixes.rows());
-        for chunk in fixes.chunks() {
-            let valid = (0..chunk.rows.len()).filter(|&index| chunk.is_valid(index));
-            items.extend(valid.map(|index| {
-                let Fix { point, row, .. } = chunk.fix::<()>(index);
-                places.item(point, row as u32, numbers[row as usize])
-            }));
-        }
-        drop(numbers);
-        items.sort_unstable_by_key(|item| item.group);
-        let mut firsts = vec![-1; fixes.rows()];
-        let by_row = Scatter::new(&mut firsts);
-        let done = parallel::tasks(items.chunk_by_mut(|a, b| a.group == b.group), |items| {
-            self.workers.progress.add(items.len())?;
-            // SAFETY: each row is one item, and is found once.
-            places.find(items, |row, first| unsafe { by_row.put(row as usize, first as i32) });
-            Ok(())
-        });
-        done.into_iter().collect::<Result<()>>()?;
-        drop(items);
-        self.outcome(places.tabulate(firsts), None)
+        let has_tracks = id_columns(&self.inputs[0].batches[0])?.num_columns() > 0;
+        let numbers = has_tracks.then(|| Numbering::new(fixes, &self.workers)).transpose()?;
+        let points = |visit: &mut dyn FnMut(Point, u32, u32)| {
+            for chunk in fixes.chunks() {
+                for index in (0..chunk.rows.len()).filter(|&index| chunk.is_valid(index)) {
+                    let Fix { point, row, .. } = chunk.fix::<()>(index);
+                    let track = numbers.as_ref().map_or(0, |own| own.numbers[row as usize]);
+                    visit(point, row as u32, track);
+                }
+            }
+        };
+        let table = places.find(fixes.rows(), points, |rows| self.workers.progress.add(rows))?;
+        self.outcome(table, None)
     }
 }
 

@@ -14,6 +14,7 @@ use super::{Batch, Live, Pushed, Results, Rules, Snapshot, StreamOptions};
 use crate::columns::{
     Chunk, InvalidRows, Layout, RowStore, id_columns, is_whole, read_ids, to_output, track_hashes,
 };
+use crate::counting::order_of;
 use crate::error::{Error, Result};
 use crate::track::{Column, Equipment, Label, Operator, Tabulate, Time};
 
@@ -161,9 +162,12 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
     }
 
     /// Labels go in the order in which their rows came.
-    fn order_labels(entries: &mut [Entry<Op::Output>]) {
-        if S::KEEPS_ROWS {
-            entries.sort_by_key(|entry| S::row(&entry.output));
+    fn order_labels(entries: &mut Vec<Entry<Op::Output>>) {
+        let rows = Vec::from_iter(entries.iter().map_while(|entry| S::row(&entry.output)));
+        if !rows.is_sorted() {
+            let mut unordered = Vec::from_iter(std::mem::take(entries).into_iter().map(Some));
+            entries.reserve(rows.len());
+            entries.extend(order_of(&rows).iter().filter_map(|&at| unordered[at as usize].take()));
         }
     }
 
@@ -266,6 +270,11 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
         self.fleet.count()
     }
 
+    fn effort(&self) -> usize {
+        let is_plain = !(S::KEEPS_ROWS || Op::PREFERS_WHOLE_TRACKS || self.rules.holds_fixes());
+        Op::EFFORT * if is_plain { 1 } else { 4 }
+    }
+
     fn save(&self) -> Result<Snapshot> {
         let ((ids, id_handles), (rows, row_handles)) = (self.ids.kept()?, self.rows.kept()?);
         let state = encode(&(self.rows_seen, id_handles, row_handles, &self.fleet));
@@ -275,6 +284,9 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
         let (rows_seen, id_handles, row_handles, mut fleet): (u64, Vec<u64>, Vec<u64>, Fleet<Op>) =
             postcard::from_bytes(&snapshot.state).map_err(|_| damaged())?;
+        if !fleet.is_sound(&self.operator) {
+            return Err(damaged());
+        }
         let store = |batch: &RecordBatch, handles: Vec<u64>| {
             if batch.num_columns() > 0 && batch.num_rows() != handles.len() {
                 return Err(damaged());
@@ -293,5 +305,5 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
 }
 
 pub fn damaged() -> Error {
-    Error::Input("the snapshot's parts do not fit together".into())
+    Error::Input("the snapshot's parts do not fit together: load an earlier copy".into())
 }

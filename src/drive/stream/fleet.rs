@@ -2,25 +2,19 @@
 
 use std::collections::VecDeque;
 
-use fearless_simd::{Level, Simd, dispatch};
-use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
+use super::arrivals::{self, Arrival};
 use super::clock::{LEAST_ACTIVE, RECENT_ROWS, Voice, median_time};
 use super::outbox::Outbox;
-use super::track::{Context, Track};
+use super::track::{Context, Track, TrackOf};
 use crate::columns::{Chunk, Key, KeyRange, Selection, halves};
-use crate::track::{Fix, Operator, Time};
-
-/// How many rows ahead to fetch a track.
-const LOOK_AHEAD: usize = 8;
+use crate::parallel;
+use crate::track::{Operator, Time};
 
 /// How many tracks of other streams count towards the clock.
 const WITNESSES: usize = 64;
-
-type TrackOf<Op> =
-    Track<<Op as Operator>::State, <Op as Operator>::Output, <Op as Operator>::Extra>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -84,6 +78,11 @@ impl<Op: Operator> Fleet<Op> {
         self.slots.len()
     }
 
+    pub fn is_sound(&self, operator: &Op) -> bool {
+        let is_free = |&slot: &u32| self.tracks.get(slot as usize).is_some_and(Option::is_none);
+        self.free_slots.iter().all(is_free) && self.live().all(|track| track.is_sound(operator))
+    }
+
     /// Takes the key of each of the `live` tracks, after a snapshot was read.
     pub fn reindex(&mut self, keys: impl Iterator<Item = Key>) {
         let slots =
@@ -99,30 +98,22 @@ impl<Op: Operator> Fleet<Op> {
             self.high_water = Some(self.steady_clock(rules));
         }
         let mut intake = Intake::default();
-        let mut arrivals = self.admit(rules, chunk, future, &mut intake);
+        let arrivals = self.admit(rules, chunk, future, &mut intake);
         self.active_since =
             (chunk.rows.end as u64).saturating_sub(RECENT_ROWS).min(chunk.rows.start as u64);
         let times = arrivals.iter().map(|&(_, index)| chunk.times()[index as usize]);
         self.earliest = times.fold(self.earliest, Time::min);
         // A track that runs again must do so once, with all its new fixes.
-        if rules.history.is_some() || !self.is_in_order(&arrivals, chunk) {
-            let times = chunk.times();
-            arrivals.sort_unstable_by_key(|&(slot, index)| {
-                u64::from(slot) << u32::BITS | u64::from(index)
-            });
-            for own in arrivals.chunk_by_mut(|a, b| a.0 == b.0) {
-                own.sort_by_key(|&(_, index)| times[index as usize]);
+        let needs_sorting = rules.history.is_some() || !self.is_in_order(&arrivals, chunk);
+        let all = self.tracks.len();
+        let late = self.in_shares(operator, rules, |first, tracks, context| {
+            let mut own = arrivals::within(&arrivals, first..first + tracks.len(), all);
+            if needs_sorting || (Op::PREFERS_WHOLE_TRACKS && own.len() > 2 * tracks.len()) {
+                arrivals::sort(own.to_mut(), chunk.times());
             }
-        }
-
-        let context =
-            &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
-        let (tracks, late) = (&mut self.tracks[..], &mut intake.late);
-        if rules.lateness == 0 && !rules.remembers_fixes() {
-            dispatch!(Level::new(), simd => push_each(simd, tracks, chunk, &arrivals, context, late));
-        } else {
-            hold_each(tracks, chunk, &arrivals, context, late);
-        }
+            arrivals::deliver(tracks, chunk, &own, context)
+        });
+        intake.late.extend(late.concat());
         intake.late.sort_unstable();
 
         // A sweep costs as much as there are tracks, so it waits for as many fixes.
@@ -133,14 +124,42 @@ impl<Op: Operator> Fleet<Op> {
         intake
     }
 
-    /// The slot and index of each valid row that is not late for every track.
+    /// Does `work` on ranges of slots, each given with its first, on as many threads as there are.
+    fn in_shares<R: Send>(
+        &mut self,
+        operator: &Op,
+        rules: Rules,
+        work: impl Fn(usize, &mut [Option<TrackOf<Op>>], &mut Context<Op>) -> R + Sync,
+    ) -> Vec<R> {
+        let (promised, threads) = (self.promised, parallel::threads());
+        if threads == 1 {
+            let outbox = &mut self.outbox;
+            return vec![work(
+                0,
+                &mut self.tracks,
+                &mut Context { operator, rules, promised, outbox },
+            )];
+        }
+        // Slow operators take more shares than threads, since those may differ much.
+        let size = self.tracks.len().div_ceil(threads * Op::EFFORT.min(4)).max(1);
+        let done = parallel::tasks(self.tracks.chunks_mut(size).enumerate(), |(share, tracks)| {
+            let mut outbox = Outbox::default();
+            let context = &mut Context { operator, rules, promised, outbox: &mut outbox };
+            (work(share * size, tracks, context), outbox)
+        });
+        let (results, outboxes): (_, Vec<_>) = done.into_iter().unzip();
+        outboxes.into_iter().for_each(|own| self.outbox.append(own));
+        results
+    }
+
+    /// Each valid row that is not late for every track.
     fn admit(
         &mut self,
         rules: Rules,
         chunk: &Chunk,
         future: Time,
         intake: &mut Intake,
-    ) -> Vec<(u32, u32)> {
+    ) -> Vec<Arrival> {
         let past = if rules.history.is_some() { Time::MIN } else { self.promised };
         let mut arrivals = Vec::with_capacity(chunk.rows.len());
         let mut block = Selection::default();
@@ -184,7 +203,7 @@ impl<Op: Operator> Fleet<Op> {
     }
 
     /// Whether each track's fixes in this batch come in time order.
-    fn is_in_order(&mut self, arrivals: &[(u32, u32)], chunk: &Chunk) -> bool {
+    fn is_in_order(&mut self, arrivals: &[Arrival], chunk: &Chunk) -> bool {
         let (times, latest) = (chunk.times(), &mut self.latest_in_batch);
         if times.is_sorted() {
             return true;
@@ -200,8 +219,9 @@ impl<Op: Operator> Fleet<Op> {
     pub fn advance(&mut self, operator: &Op, rules: Rules, now: Time) {
         if now > self.promised {
             self.promised = now;
-            let context = &mut Context { operator, rules, promised: now, outbox: &mut self.outbox };
-            self.tracks.iter_mut().flatten().for_each(|track| track.advance(now, context));
+            self.in_shares(operator, rules, |_, tracks, context| {
+                tracks.iter_mut().flatten().for_each(|track| track.advance(now, context));
+            });
             self.forget_silent(operator, rules);
         }
     }
@@ -232,13 +252,10 @@ impl<Op: Operator> Fleet<Op> {
     }
 
     pub fn flush(&mut self, operator: &Op, rules: Rules) {
-        let context =
-            &mut Context { operator, rules, promised: self.promised, outbox: &mut self.outbox };
-        std::mem::take(&mut self.tracks)
-            .into_iter()
-            .flatten()
-            .for_each(|track| track.finish(context));
-        (self.slots, self.free_slots, self.latest_in_batch) = Default::default();
+        self.in_shares(operator, rules, |_, tracks, context| {
+            tracks.iter_mut().filter_map(Option::take).for_each(|track| track.finish(context));
+        });
+        (self.tracks, self.slots, self.free_slots, self.latest_in_batch) = Default::default();
     }
 
     /// What each track says of the time.
@@ -304,58 +321,5 @@ impl<Op: Operator> Fleet<Op> {
         if self.free_slots.len() > already_free {
             self.slots.retain(|_, slot| self.tracks[*slot as usize].is_some());
         }
-    }
-}
-
-/// Gives each of `arrivals` straight to its track's operator.
-#[inline(always)]
-fn push_each<Op: Operator>(
-    simd: impl Simd,
-    tracks: &mut [Option<TrackOf<Op>>],
-    chunk: &Chunk,
-    arrivals: &[(u32, u32)],
-    context: &mut Context<Op>,
-    late: &mut Vec<u32>,
-) {
-    let fixes = chunk.fixes(0..chunk.rows.len());
-    for (at, &(slot, index)) in arrivals.iter().enumerate() {
-        if let Some(&(ahead, _)) = arrivals.get(at + LOOK_AHEAD) {
-            prefetch_index(&*tracks, ahead as usize);
-            prefetch_index(&*tracks, ahead as usize + 1);
-        }
-        let fix = fixes.with_extra(index as usize);
-        match &mut tracks[slot as usize] {
-            Some(track) if !track.is_late(fix.time, &context.rules) => {
-                track.push(simd, fix, context)
-            }
-            _ => late.push(index),
-        }
-    }
-}
-
-/// Gives each track its stretches of `arrivals`, to hold or to remember.
-fn hold_each<Op: Operator>(
-    tracks: &mut [Option<TrackOf<Op>>],
-    chunk: &Chunk,
-    arrivals: &[(u32, u32)],
-    context: &mut Context<Op>,
-    late: &mut Vec<u32>,
-) {
-    let (mut fixes, mut done): (Vec<Fix<Op::Extra>>, _) = (Vec::new(), 0);
-    for own in arrivals.chunk_by(|a, b| a.0 == b.0) {
-        done += own.len();
-        let slot_at =
-            |steps: usize| arrivals.get(done + steps * LOOK_AHEAD / 2).map(|a| a.0 as usize);
-        slot_at(3).into_iter().for_each(|slot| prefetch_index(&*tracks, slot));
-        for (steps, held) in [(2, false), (1, true)] {
-            slot_at(steps).iter().flat_map(|&slot| &tracks[slot]).for_each(|t| t.prefetch(held));
-        }
-        let Some(track) = &mut tracks[own[0].0 as usize] else { continue };
-        fixes.clear();
-        for &(_, index) in own {
-            let fix = chunk.fix(index as usize);
-            if track.is_late(fix.time, &context.rules) { late.push(index) } else { fixes.push(fix) }
-        }
-        track.accept(&mut fixes, context);
     }
 }

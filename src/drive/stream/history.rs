@@ -86,6 +86,10 @@ impl<State: Stored, Output: Stored, E: Extra> History<State, Output, E> {
         }
     }
 
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.stretches.iter().map(|stretch| &stretch.before)
+    }
+
     pub fn into_outputs(self) -> impl Iterator<Item = Output> {
         self.stretches.into_iter().flat_map(|stretch| stretch.outputs)
     }

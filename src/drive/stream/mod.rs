@@ -5,10 +5,12 @@
 //! | `engine` | Arrow batches in and out, and snapshots |
 //! | `across` | operators across tracks, which wait for the `clock` |
 //! | `fleet` | all live tracks: which fixes are late, and which tracks to forget |
+//! | `arrivals` | a batch's rows on the way to their tracks |
 //! | `track` | one track: holds fixes until they are in order |
 //! | `history` | one track's recent past, to run again when a backlog arrives |
 
 mod across;
+mod arrivals;
 mod clock;
 mod engine;
 mod fleet;
@@ -66,6 +68,10 @@ impl Rules {
     /// How far behind its track's newest a fix may be.
     fn window(&self) -> Ticks {
         self.lateness.max(self.history.unwrap_or(0))
+    }
+
+    fn holds_fixes(&self) -> bool {
+        self.lateness > 0 || self.remembers_fixes()
     }
 
     fn remembers_fixes(&self) -> bool {
@@ -127,7 +133,9 @@ pub trait Live: Send + Sync {
     /// What `flush` would give, with nothing changed.
     fn current(&self) -> Result<Results>;
     fn tracks(&self) -> usize;
-    /// How many tracks the next answer may have to look at together.
+    /// As `Operator::EFFORT`, with what the stream adds. It decides when threads pay.
+    fn effort(&self) -> usize;
+    /// How many tracks `catch_up` may have to look at together.
     fn tracks_at_once(&self) -> usize {
         0
     }

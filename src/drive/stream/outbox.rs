@@ -30,6 +30,16 @@ impl<Output> Default for Outbox<Output> {
 }
 
 impl<Output> Outbox<Output> {
+    pub fn append(&mut self, mut other: Self) {
+        if self.entries.is_empty() {
+            std::mem::swap(&mut self.entries, &mut other.entries);
+        }
+        self.entries.extend(other.entries);
+        self.settled.extend(other.settled);
+        self.dropped_rows.extend(other.dropped_rows);
+        self.dropped_ids.extend(other.dropped_ids);
+    }
+
     #[inline]
     pub fn add(&mut self, id: u64, output: Output) {
         self.entries.push(Entry { id, change: 1, output });

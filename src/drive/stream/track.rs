@@ -21,6 +21,9 @@ pub struct Context<'a, Op: Operator> {
     pub outbox: &'a mut Outbox<Op::Output>,
 }
 
+pub type TrackOf<Op> =
+    Track<<Op as Operator>::State, <Op as Operator>::Output, <Op as Operator>::Extra>;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Track<State, Output, E> {
     /// The handle of its id.
@@ -220,6 +223,11 @@ impl<State: Stored + Default, Output: Stored, E: Extra> Track<State, Output, E> 
     /// The earliest time that its operator may still emit about, among the fixes that it has had.
     pub fn held_since<Op: Operator<State = State>>(&self, operator: &Op) -> Option<Time> {
         operator.held_since(&self.running.state)
+    }
+
+    pub fn is_sound<Op: Operator<State = State>>(&self, operator: &Op) -> bool {
+        let earlier = self.buffers.iter().flat_map(|buffers| buffers.history.states());
+        earlier.chain([&self.running]).all(|running| operator.is_sound(&running.state))
     }
 
     /// Emits what `finish` would.

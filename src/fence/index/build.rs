@@ -2,10 +2,11 @@
 
 use super::divide::{Divider, Division};
 use super::grid::Grid;
-use super::lattice::{BITS, Lattice};
+use super::lattice::Lattice;
 use super::{BOUNDARY, Boundary, Index, NODE, Node, Run, Word};
 use crate::fence::edge::Extent;
 use crate::fence::shape::Pieces;
+use crate::parallel;
 use crate::space::{Point, Space};
 
 /// The index takes at most so many bytes, for each vertex, for each piece, and besides.
@@ -18,25 +19,32 @@ const MOST_BYTES: usize = 1 << 31;
 /// A cell is not divided if testing it costs no more than this many edges.
 const LEAF_COST: usize = 16;
 
+/// With fewer vertices, one thread is done before another would wake.
+const LEAST_FOR_BANDS: usize = 8000;
+
 impl Index {
     /// There must be pieces.
     pub fn new(all: &Pieces, space: Space) -> Self {
-        let mut runs = Vec::with_capacity(all.lines.len());
-        let mut extent: Option<Extent> = None;
+        let threads = if all.vertices.len() < LEAST_FOR_BANDS { 1 } else { parallel::threads() };
+        // Twice as many bands as threads, since they differ in work.
+        let bands = if threads == 1 { 1 } else { (2 * threads).min(16) };
+        Self::in_bands(all, space, bands.ilog2() as u8)
+    }
+
+    pub(super) fn in_bands(all: &Pieces, space: Space, band_bits: u8) -> Self {
+        let mut lines = Vec::with_capacity(all.lines.len());
         for (piece, number) in all.pieces.iter().zip(0..) {
             for line in &all.lines[piece.lines.clone()] {
-                let own = Extent::of(&all.vertices[line.clone()]);
-                let own = own.grown(space, piece.radius.unwrap_or(0.0));
-                extent = Some(extent.map_or(own, |extent| extent.with(own)));
+                let extent = Extent::of(&all.vertices[line.clone()]);
                 let (first_vertex, edges) = (line.start as u32, line.len() as u32 - 1);
                 let (ends_beyond, is_odd) = Default::default();
-                runs.push(Run { piece: number, first_vertex, edges, ends_beyond, is_odd });
+                let run = Run { piece: number, first_vertex, edges, ends_beyond, is_odd };
+                lines.push((run, extent.grown(space, piece.radius.unwrap_or(0.0))));
             }
         }
+        let extent = lines.iter().map(|&(_, extent)| extent).reduce(Extent::with);
         let extent = on_map(extent.unwrap_or(Extent::of(&[Point::default()])), space);
-        let (root, nodes, cells, sets, boundaries) = Default::default();
-        let lattice = Lattice::around(extent);
-        let mut index = Self { space, lattice, root, nodes, cells, sets, boundaries, runs: vec![] };
+        let mut index = Self::empty(space, Lattice::around(extent));
 
         let weight = all.vertices.len() + 8 * all.pieces.len();
         let cells = (2 * weight).max((64 * weight).min(1 << 16)).min(1 << 22);
@@ -44,19 +52,33 @@ impl Index {
         let wider = ((width / height).log2() / 2.0).clamp(-4.0, 4.0).round() as i32;
         let bits = [wider, -wider].map(|more| ((cells.ilog2() as i32 + 1) / 2 + more).max(0) as u8);
         let budget = BYTES_PER_VERTEX * all.vertices.len() + BYTES_PER_PIECE * all.pieces.len();
-        let (mut divider, budget) = (Divider::new(all), (budget + SPARE_BYTES).min(MOST_BYTES));
-        let whole = Grid { corner: [0; 2], shifts: [BITS; 2], bits: [0; 2] };
-        index.root = match index.divide(&mut divider, whole, bits, 0, &runs, budget) {
+        let (budget, root) = ((budget + SPARE_BYTES).min(MOST_BYTES), Grid::whole(bits));
+        index.fill_bands(all, &lines, root, band_bits.min(bits[1]), budget);
+        index
+    }
+
+    pub(super) fn empty(space: Space, lattice: Lattice) -> Self {
+        let (root, nodes, cells, sets, boundaries, runs) = Default::default();
+        Self { space, lattice, root, nodes, cells, sets, boundaries, runs }
+    }
+
+    /// Makes the root of the one cell of `whole`. There are no others yet.
+    pub(super) fn fill(
+        &mut self,
+        all: &Pieces,
+        whole: Grid,
+        bits: [u8; 2],
+        runs: &[Run],
+        budget: usize,
+    ) {
+        self.root = match self.divide(&mut Divider::new(all), whole, bits, 0, runs, budget) {
             Some(node) => node,
             None => {
-                let word = index.boundary(0, &runs);
-                index.cells.push(word);
+                let word = if runs.is_empty() { 0 } else { self.boundary(0, runs) };
+                self.cells.push(word);
                 Node::default()
             }
         };
-        index.cells.shrink_to_fit();
-        index.runs.shrink_to_fit();
-        index
     }
 
     /// Makes a node of the one cell of `whole`, with `bits` or as many as `budget` allows. What it

@@ -169,7 +169,10 @@ impl Drawing<'_> {
     ) -> usize {
         let size = self.grid.size();
         let [low, high] = self.window;
-        let is_enclosed = (0..2).all(|axis| low[axis] >= 0 && high[axis] < size[axis]);
+        let is_within = |axis: usize| low[axis] >= 0 && high[axis] < size[axis];
+        let vertex = |run: &Run, step: u32| self.vertices[(run.first_vertex + step) as usize];
+        let are_rings = || given.iter().all(|run| vertex(run, 0) == vertex(run, run.edges));
+        let is_enclosed = is_within(0) && (is_within(1) || are_rings());
         let [low, high] = if is_enclosed || !is_area { self.window } else { [[0; 2], size] };
         let (columns, rows) =
             (self.grid.clip(0, low[0], high[0]), self.grid.clip(1, low[1], high[1]));

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::lattice::Site;
+use super::lattice::{BITS, Site};
 
 #[derive(Clone, Copy)]
 pub struct Grid {
@@ -15,6 +15,11 @@ pub struct Grid {
 pub type Place = [i32; 2];
 
 impl Grid {
+    /// Over all the lattice.
+    pub fn whole(bits: [u8; 2]) -> Grid {
+        Grid { corner: [0; 2], shifts: both(|axis| BITS - bits[axis]), bits }
+    }
+
     /// None if that leaves a single cell.
     pub fn divided(self, bits: [u8; 2]) -> Option<Grid> {
         let bits = both(|axis| bits[axis].min(self.shifts[axis]));

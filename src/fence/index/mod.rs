@@ -4,6 +4,7 @@
 //! Coordinates become integers once, so that cells nest exactly and a level costs a shift. The
 //! integers only choose the edges: tests use the coordinates themselves.
 
+mod bands;
 mod build;
 mod divide;
 mod drawing;

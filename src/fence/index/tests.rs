@@ -26,7 +26,7 @@ fn near(random: &mut fastrand::Rng, center: Point, size: f64) -> Point {
 #[test]
 fn it_finds_what_a_scan_finds_at_every_scale() {
     let mut random = fastrand::Rng::with_seed(8);
-    for round in 0..60 {
+    for round in 0..100 {
         let space = [Space::Sphere, Space::Plane { metres_per_unit: 1e5 }][round % 2];
         let (mut all, mut areas) = (Pieces::default(), Vec::new());
         for fence in 0..random.u32(1..40) {
@@ -44,7 +44,7 @@ fn it_finds_what_a_scan_finds_at_every_scale() {
             all.add(fence, radius, [&line[..]]);
         }
         all.vertices.extend([Point::default(); PADDING]);
-        let index = Index::new(&all, space);
+        let index = Index::in_bands(&all, space, random.u8(..5));
         for _ in 0..400 {
             let (center, size) = areas[random.usize(..areas.len())];
             let vertex = all.vertices[random.usize(..all.vertices.len())];

@@ -8,9 +8,11 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::Cluster;
-use crate::join::crowd::{Crowd, Span, order_by};
+use crate::counting::order_by;
+use crate::join::crowd::{Crowd, Span};
+use crate::join::finder::Finder;
 use crate::join::grid::Grid;
-use crate::join::search::{Finder, Queries, Query};
+use crate::join::queries::{Queries, Query};
 use crate::join::tally::{Ask, Tally};
 use crate::parallel;
 use crate::space::Spot;

@@ -12,7 +12,7 @@ pub use clusters::{Cluster, ClusterOptions, Clustering, HOMELESS, Motion};
 use serde::{Deserialize, Serialize};
 
 use self::join::ClusterJoin;
-use super::search::{Cast, Queries};
+use super::queries::{Cast, Queries};
 use crate::parallel;
 use crate::space::Spot;
 
@@ -53,10 +53,8 @@ impl Scuba {
             let motion = Motion::new(spots[place], velocity, present.tracks.readings(number)[2]);
             (motion, member.map_or(HOMELESS, |own| own.home))
         };
-        let (tracks, mut homes) = (
-            parallel::collect(count, |at| known(at).0),
-            parallel::collect(count, |at| known(at).1),
-        );
+        let (tracks, mut homes): (Vec<_>, Vec<_>) =
+            parallel::collect(count, known).into_iter().unzip();
         clustering.maintain(&mut self.clusters, &tracks, &mut homes, self.turn as usize);
 
         let homes = [&homes[..objects], &homes[if sides.len() > 1 { objects } else { 0 }..]];

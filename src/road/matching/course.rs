@@ -61,8 +61,12 @@ pub struct Course {
 }
 
 impl Course {
-    pub fn waiting_since(&self) -> Option<Time> {
-        self.waiting.as_ref().map(|(mark, _)| mark.knot.first_time())
+    pub fn waiting(&self) -> Option<&Knot> {
+        self.waiting.as_ref().map(|(mark, _)| &mark.knot)
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = u32> {
+        self.legs.iter().map(|leg| leg.lane)
     }
 
     pub fn add(

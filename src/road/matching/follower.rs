@@ -73,9 +73,22 @@ struct Sighting {
 }
 
 impl Trail {
+    /// Every lane that it refers to.
+    pub fn lanes(&self) -> impl Iterator<Item = u32> {
+        let guessed = self.lattice.values().flat_map(|Guess { place, route, .. }| {
+            let entered = route.iter().flat_map(|route| route.lanes.iter().copied());
+            place.map(|place| place.lane).into_iter().chain(entered)
+        });
+        guessed.chain(self.course.lanes())
+    }
+
+    pub fn knots(&self) -> impl Iterator<Item = &Knot> {
+        self.open.iter().chain(&self.stray).chain(self.lattice.seen()).chain(self.course.waiting())
+    }
+
     pub fn held_since(&self) -> Option<Time> {
-        let knot = self.lattice.oldest().or(self.stray.as_ref()).or(self.open.as_ref());
-        self.course.waiting_since().or(knot.map(Knot::first_time))
+        let knot = self.lattice.seen().next().or(self.stray.as_ref()).or(self.open.as_ref());
+        self.course.waiting().or(knot).map(Knot::first_time)
     }
 }
 
@@ -138,9 +151,9 @@ impl Follower<'_> {
 
     /// Moves the oldest fix one stage on.
     fn hurry(&self, trail: &mut Trail, emit: &mut impl FnMut(Event)) {
-        if trail.lattice.undecided() > 0 && trail.course.waiting_since().is_none() {
+        if trail.lattice.undecided() > 0 && trail.course.waiting().is_none() {
             self.decide(trail, 1, emit);
-        } else if trail.course.waiting_since().is_some() {
+        } else if trail.course.waiting().is_some() {
             trail.course.release(self.network, emit);
         } else if trail.stray.is_some() {
             self.admit_stray(trail, emit);

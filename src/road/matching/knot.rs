@@ -34,6 +34,11 @@ pub struct Knot {
 }
 
 impl Knot {
+    pub fn is_sound(&self) -> bool {
+        let good = self.riders.iter().filter(|rider| rider.point.is_some()).count();
+        !self.riders.is_empty() && good == self.count as usize
+    }
+
     pub fn add(&mut self, rider: Rider, space: Space) {
         if let Some(point) = rider.point {
             self.count += 1;

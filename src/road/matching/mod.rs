@@ -30,6 +30,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::follower::{Follower, Trail};
+use self::knot::Knot;
 pub use self::knot::Rider;
 use super::Network;
 use crate::space::Point;
@@ -113,6 +114,11 @@ impl Matcher {
             max_gap: options.gap.floor(units),
             lag: options.lag.map_or(lag, |lag| Span(lag.0 - patience.0 - smoothing.0)).floor(units),
         }
+    }
+
+    pub fn is_sound(&self, matching: &Matching) -> bool {
+        matching.trail.lanes().all(|lane| self.network.has_lane(lane))
+            && matching.trail.knots().all(Knot::is_sound)
     }
 
     fn follower(&self) -> Follower<'_> {

@@ -83,8 +83,14 @@ impl<T, Seen> Lattice<T, Seen> {
         self.undecided.len()
     }
 
-    pub fn oldest(&self) -> Option<&Seen> {
-        self.undecided.front().map(|column| &column.seen)
+    /// What was seen at each undecided column, from the oldest.
+    pub fn seen(&self) -> impl Iterator<Item = &Seen> {
+        self.undecided.iter().map(|column| &column.seen)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        let undecided = self.undecided.iter().flat_map(|column| &column.states);
+        self.root.iter().chain(undecided).map(|state| &state.value)
     }
 
     /// There must be from one to `MOST_STATES` states, one with a finite score.

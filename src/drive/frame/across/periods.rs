@@ -1,26 +1,28 @@
 //! A frame's valid rows, period by period, with each track's in time order.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use prefetch_index::prefetch_index;
 
 use super::Numbering;
 use crate::columns::{Chunk, Fixes};
+use crate::drive::timeline::Timeline;
 use crate::parallel;
-use crate::sweep::{Report, Schedule};
-use crate::track::{Ticks, Time, elapsed};
+use crate::sweep::{Report, Schedule, Sweep};
+use crate::track::{Side, Ticks, Time, elapsed};
 
 const NO_ROW: u32 = u32::MAX;
 
 /// How many rows ahead to fetch.
 const LOOK_AHEAD: usize = 16;
 
-pub struct Periods {
+pub struct Periods<'a> {
+    pub fixes: &'a Fixes,
+    /// By row, the number of its track.
+    numbers: Vec<u32>,
     /// None if the rows lie in time order.
     order: Option<Vec<u32>>,
-    /// Those not yet taken.
-    periods: VecDeque<Period>,
+    periods: Vec<Period>,
     /// By row, the next row of its track, and how far ahead that matters.
     successors: Option<(Vec<u32>, Ticks)>,
 }
@@ -31,11 +33,11 @@ struct Period {
     places: Range<usize>,
 }
 
-impl Periods {
-    pub fn new(fixes: &Fixes, numbering: &Numbering, schedule: Schedule) -> Self {
+impl<'a> Periods<'a> {
+    pub fn new(fixes: &'a Fixes, numbering: Numbering, schedule: Schedule) -> Self {
         let (order, periods) = match is_in_time_order(fixes) {
             true => (None, cut(fixes, schedule)),
-            false => group(fixes, numbering, schedule),
+            false => group(fixes, &numbering, schedule),
         };
         let successors = schedule.foresight.map(|foresight| {
             let (mut next, mut upcoming) =
@@ -50,25 +52,41 @@ impl Periods {
             }
             (next, foresight)
         });
-        Self { order, periods: periods.into(), successors }
+        Self { fixes, numbers: numbering.numbers, order, periods, successors }
     }
 
-    /// The time of the first fix not yet taken.
-    pub fn earliest(&self) -> Option<Time> {
-        self.periods.front().map(|period| period.earliest)
+    pub fn count(&self) -> usize {
+        self.periods.len()
     }
 
-    /// Visits the fixes of the period that ends at `end`, and returns how many rows it has.
-    #[inline(always)]
-    pub fn take(&mut self, fixes: &Fixes, end: Time, mut visit: impl FnMut(&Report)) -> usize {
-        if self.earliest().is_none_or(|earliest| earliest > end) {
-            return 0;
-        }
-        let places = self.periods.pop_front().map_or(0..0, |period| period.places);
+    /// The time of the first fix of the period in that place.
+    pub fn earliest(&self, period: usize) -> Option<Time> {
+        self.periods.get(period).map(|period| period.earliest)
+    }
+
+    /// Gives `timeline` the fixes of a period that ends at `end`, and returns how many rows it has.
+    pub fn give<S: Sweep>(
+        &self,
+        period: usize,
+        end: Time,
+        timeline: &mut Timeline<S>,
+        sweep: &S,
+        side: Side,
+    ) -> usize {
+        let (fixes, places) = (self.fixes, self.periods[period].places.clone());
+        let take = |timeline: &mut Timeline<S>, chunk: &Chunk, index: usize| {
+            let number = self.numbers[chunk.rows.start + index];
+            timeline.take(sweep, side, number, &self.report(chunk, index), end);
+        };
         let Some(order) = &self.order else {
             for (chunk, indices) in fixes.blocks(places.clone(), usize::MAX) {
-                let valid = indices.filter(|&index| chunk.is_valid(index));
-                valid.for_each(|index| visit(&self.report(fixes, chunk, index)));
+                if chunk.valid.is_none() && self.successors.is_none() {
+                    let numbers = &self.numbers[chunk.rows.clone()][indices.clone()];
+                    timeline.take_all(sweep, side, numbers, chunk.fixes(indices), end);
+                } else {
+                    let valid = indices.filter(|&index| chunk.is_valid(index));
+                    valid.for_each(|index| take(timeline, chunk, index));
+                }
             }
             return places.len();
         };
@@ -81,17 +99,17 @@ impl Periods {
                 prefetch_index(ahead.ys, 0);
             }
             let (chunk, index) = fixes.locate(order[place] as usize);
-            visit(&self.report(fixes, chunk, index));
+            take(timeline, chunk, index);
         }
         places.len()
     }
 
     #[inline(always)]
-    fn report(&self, fixes: &Fixes, chunk: &Chunk, index: usize) -> Report {
+    fn report(&self, chunk: &Chunk, index: usize) -> Report {
         let fix = chunk.fix(index);
         let next = self.successors.as_ref().and_then(|(rows, foresight)| {
             let row = Some(rows[fix.row as usize]).filter(|&row| row != NO_ROW)?;
-            let (chunk, index) = fixes.locate(row as usize);
+            let (chunk, index) = self.fixes.locate(row as usize);
             let next = chunk.fix::<()>(index);
             (elapsed(fix.time, next.time) <= *foresight).then_some((next.time, next.point))
         });

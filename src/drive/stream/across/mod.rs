@@ -191,6 +191,10 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
         self.engines.iter().map(Live::tracks).sum()
     }
 
+    fn effort(&self) -> usize {
+        self.engines[0].effort()
+    }
+
     fn tracks_at_once(&self) -> usize {
         if self.is_reading_due() { self.tracks() } else { 0 }
     }

@@ -73,7 +73,7 @@ impl<S: Sweep> Waiting<S> {
         for numbered in std::mem::take(&mut self.unsorted) {
             self.periods.entry(schedule.end_of(numbered.2.fix.time)).or_default().push(numbered);
         }
-        let run = Run { sweep, order: &self.members, progress: &Progress::default() };
+        let run = Run { sweep, order: &self.members, progress: &Progress::default(), turns: None };
         self.has_answers = true;
         while let Some(period) = self.periods.first_entry() {
             let times = period.get().iter().map(|(.., report)| report.fix.time);
