@@ -74,6 +74,12 @@ def test_only_the_tracks_that_are_out_of_order_are_read_again(check):
     assert check(pd.concat([df.drop(index=40), df[40:41]], ignore_index=True)) == 2
 
 
+def test_columns_that_fit_in_memory_run_as_a_frame(check, monkeypatch):
+    monkeypatch.setattr(piecewise, "MOST_BYTES", 200_000)
+    monkeypatch.setattr(piecewise, "Running", None)
+    assert check(fixes("shuffled").assign(remark="wide" * 100)) == 1
+
+
 def test_fixes_dated_in_the_future_take_part(check):
     df = fixes()
     assert check(df.assign(t=df.t + 9e9 * (df.track_id == 3))) == 2
@@ -140,7 +146,8 @@ def test_invalid_rows_are_reported_as_for_the_whole(check, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["routes", "mileage"])
-def test_on_roads(check, helsinki_file, name):
+def test_on_roads(check, helsinki_file, name, monkeypatch):
+    monkeypatch.setattr(piecewise, "MOST_BYTES", 10_000)
     drives = tarry.simulate(6, "15min", roads=helsinki_file).iloc[:, :4]
     assert check(drives, name, roads=helsinki_file) == 1
     assert check(drives[::-1].reset_index(drop=True), name, roads=helsinki_file) > 1

@@ -32,7 +32,7 @@ from tarry.stream.intake import Intake
 from tarry.stream.running import Running
 
 LEAST_ROWS = 10_000_000
-# Of the rows that are read again at one time.
+# Of the rows that run as one frame.
 MOST_BYTES = 800_000_000
 # Tracks are dealt into so many lots, which spares a table of every id.
 _LOTS = 1 << 16
@@ -52,7 +52,9 @@ def summary_in_pieces(
     sample = sample.select(plan.fields.names())
     if not _is_as_stored(sample, pieces, plan):
         return None
-    return _Run(pieces, plan, sample).result()
+    run = _Run(pieces, plan, sample)
+    # A frame runs on every core, and a stream on one.
+    return plan.apply(run.whole()) if pieces.rows <= run.most_rows else run.result()
 
 
 def _is_as_stored(sample: pa.Table, pieces: Pieces, plan: Plan) -> bool:
@@ -87,6 +89,11 @@ class _Run:
         self.plan = replace(plan, call=quiet)
         self.lot_rows = np.zeros(_LOTS, np.int64)
         self.is_disordered = np.zeros(_LOTS, bool)
+        self.most_rows = max(MOST_BYTES * len(sample) // max(sample.nbytes, 1), 1)
+
+    def whole(self) -> ArrowFrame:
+        """Only the columns in use."""
+        return ArrowFrame(pa.concat_tables(self._tables("read")))
 
     def result(self) -> pa.Table:
         parts = [self._without(part, self.is_disordered) for part in list(self._streamed())]
@@ -118,8 +125,7 @@ class _Run:
 
     def _rounds(self) -> Iterator[Any]:
         """For each, which lots it runs."""
-        most_rows = MOST_BYTES * self.sample.rows // max(self.sample.table.nbytes, 1)
-        rounds = np.cumsum(self.lot_rows * self.is_disordered) // max(most_rows, 1)
+        rounds = np.cumsum(self.lot_rows * self.is_disordered) // self.most_rows
         for number in np.unique(rounds[self.is_disordered]):
             yield self.is_disordered & (rounds == number)
 
