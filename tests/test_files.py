@@ -389,3 +389,25 @@ def test_each_time_of_day_joins_its_own_date(read):
 def test_a_value_after_a_trailing_separator_is_kept(read):
     df = read("t,x,y\n" + "0,1,2,\n" * 300 + "0,1,2,late\n")
     assert df.column_4.iloc[-1] == "late"
+
+
+@pytest.mark.parametrize("last", ["Total,,-0.625,101.75", "Grand total:,,,", "Summe,,,2"])
+def test_a_row_of_totals_is_no_fix(read, last):
+    pd.testing.assert_frame_equal(read(f"{CLEAN}{last}\n"), read(CLEAN))
+    assert read(f"{CLEAN}Total,2014-06-17 15:00:00,1,2\n").vehicle_id[2] == "Total"
+
+
+@pytest.mark.parametrize("other", ["b.parquet", "b.txt", "b.csv.zip", "b.xlsx"])
+def test_no_data_in_a_folder_is_passed_over(tmp_path, other):
+    for name in "a.csv", "README.txt", "metadata.json":
+        (tmp_path / name).write_text(CLEAN)
+    assert len(tarry.read(tmp_path)) == 2
+    (tmp_path / other).write_text(CLEAN)
+    with pytest.raises(tarry.TarryError, match=f"different kinds, such as a.csv and {other}"):
+        tarry.read(tmp_path)
+
+
+def test_parquet_under_any_of_its_suffixes_is_one_kind(tmp_path):
+    for name in "a.parquet", "b.pq":
+        tarry.write(two_buses(), tmp_path / name)
+    assert len(tarry.read(tmp_path)) == 12

@@ -268,3 +268,30 @@ def test_real_files_need_no_options(tmp_path, capfd):
         status = main(["stay", str(file), "-o", str(tmp_path / "stays.parquet")])
         said = capfd.readouterr().err
         assert (status, said.count("tarry: error")) == ((0, 0) if is_timed else (2, 1)), file
+
+
+def test_json_that_quotes_every_number_has_the_same_types(read):
+    rows = [{"uid": uid, "t": 5, "x": 1.5, "y": 2.5, "speed": 0.5} for uid in (7, 12, 7)]
+    quoted = [{name: str(value) for name, value in row.items()} for row in rows]
+    pd.testing.assert_frame_equal(read("a.jsonl", lines(quoted)), read("a.jsonl", lines(rows)))
+    assert read("a.jsonl", lines(row | {"uid": "7"} for row in rows)).uid[0] == "7"
+
+
+def test_what_follows_the_elevation_in_geojson_is_ignored(read):
+    line = {"type": "LineString", "coordinates": [[1, 2, 3, 1.7e9], [-1e-7, 5, 6, None, 8]]}
+    found = read("a.geojson", json.dumps(line)).geometry[0]
+    assert list(found.coords) == [(1, 2, 3), (-1e-7, 5, 6)]
+
+
+def test_rows_with_a_type_and_coordinates_need_not_be_geojson(read):
+    rows = [{"type": "bus", "coordinates": "gps", "lon": 1.5, "lat": 2.5}]
+    assert read("a.json", json.dumps(rows)).to_dict("records") == rows
+
+
+def test_a_deleted_vehicle_is_no_fix(tmp_path):
+    feed = gtfs_realtime_pb2.FeedMessage(header={"gtfs_realtime_version": "2.0", "timestamp": 9})
+    for name in "ab":
+        place = {"position": {"latitude": 1, "longitude": 2}}
+        feed.entity.add(id=name, vehicle=place, is_deleted=name == "a")
+    (tmp_path / "a.pb").write_bytes(feed.SerializeToString())
+    assert tarry.read(tmp_path / "a.pb").vehicle_id.tolist() == ["b"]

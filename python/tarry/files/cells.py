@@ -58,6 +58,11 @@ def _typed(texts: pa.ChunkedArray, is_name: bool) -> pa.ChunkedArray:
     return texts
 
 
+def holds_numbers(column: pa.ChunkedArray) -> bool:
+    """Whether it is text, and numbers are among it."""
+    return pa.types.is_string(column.type) and any(map(_is_number, sample(column, 100).to_pylist()))
+
+
 def _is_number(text: str) -> bool:
     return bool(NUMBER.fullmatch(text)) or text.lstrip("+-").lower() in ("inf", "infinity")
 

@@ -17,6 +17,7 @@ from tarry.files.sources import Source
 from tarry.inputs.names import named, plain
 
 _BLOCK_BYTES = 1 << 22
+_TOTAL = re.compile(r"(grand )?(totals?|totaal|totale|sum|summe|summa|gesamt):?", re.IGNORECASE)
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(?P<zone>Z|[+-][\d:]+)?")
 
 
@@ -36,7 +37,7 @@ def read_delimited(source: Source, settings: Settings) -> pa.Table:
                 table = table.set_column(index, field.name, unescape(table[index]))
     if layout.names[-1] == unnamed(table.num_columns) and table[-1].null_count == len(table):
         table = table.remove_column(table.num_columns - 1)
-    return _without_empty_rows(_without_repeated_headers(table))
+    return _without_totals(_without_empty_rows(_without_repeated_headers(table)), settings)
 
 
 def _read_typed(source: Source, layout: Layout, settings: Settings) -> pa.Table:
@@ -149,3 +150,13 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
     for column in table.columns[1:]:
         filled = pc.or_(filled, column.is_valid())
     return table.filter(filled)
+
+
+def _without_totals(table: pa.Table, settings: Settings) -> pa.Table:
+    """A spreadsheet's last row may have a label and sums. With no time, it is no fix."""
+    if not len(table) or table[0].type != pa.string():
+        return table
+    times = [place for place, name in enumerate(table.column_names) if settings.is_time(name)]
+    is_untimed = times and not any(table[place][-1].is_valid for place in times if place)
+    is_total = is_untimed and _TOTAL.fullmatch((table[0][-1].as_py() or "").strip())
+    return table[:-1] if is_total else table

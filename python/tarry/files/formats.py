@@ -23,11 +23,12 @@ _SUFFIXES: dict[Format, str] = {
 }
 FORMATS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 ARCHIVES = (".zip", ".kmz")
+SHEETS = (".xlsx", ".xls", ".ods")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 _ADVICE = {
     ".pbf": "if it is OpenStreetMap's, give it as the roads; if GTFS Realtime, set format to 'pb'",
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheet as CSV"),
+    **dict.fromkeys(SHEETS, "save the sheet as CSV"),
 }
 _SIGNATURES = {
     rb"\x1f\x8b": ".gz",

@@ -1,5 +1,7 @@
 """Geometry for tables that hold their positions some other way, and the other way round."""
 
+import json
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,13 @@ def shapes_of(table: pa.Table, name: str) -> Any:
     return from_table("geopandas", column)[name]
 
 
+def main_geometry(table: pa.Table, active: Sequence[Hashable] = ()) -> str | None:
+    """GeoParquet's primary column, else its frame's active one, else the first."""
+    shapes = declared_geometries(table.schema)
+    primary = json.loads((table.schema.metadata or {}).get(b"geo", "{}")).get("primary_column")
+    return next((name for name in [primary, *map(str, active), *shapes] if name in [*shapes]), None)
+
+
 def with_parsed_wkt(table: pa.Table) -> pa.Table:
     """Text that is the only position becomes geometry. Text that is no WKT stays as it is."""
     names = list(filter(is_wkt, table.column_names))
@@ -53,12 +62,12 @@ def with_parsed_wkt(table: pa.Table) -> pa.Table:
 
 def with_vertices(table: pa.Table) -> pa.Table:
     """A row for each vertex of each line. Unless the lines have ids, each is a track."""
-    for name, crs in list(declared_geometries(table.schema).items())[:1]:
+    if (name := main_geometry(table)) is not None:
         shapes, shapely = shapes_of(table, name), require("shapely", extra="geo")
         if (shapely.get_dimensions(shapes) == 1).any():
             points, rows = shapely.get_coordinates(shapes, return_index=True)
             table = table.replace_schema_metadata().drop_columns(name)
-            table = with_geometry(table.take(rows), shapely.points(points), crs, name)
+            table = with_geometry(table.take(rows), shapely.points(points), shapes.crs, name)
             if not named("track", table.column_names):
                 return table.append_column(TRACK_NUMBER, pa.array(rows))
     return table

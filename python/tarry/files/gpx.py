@@ -1,5 +1,6 @@
 """GPX. GDAL writes it, but in reading would lose heart rates and the like."""
 
+import warnings
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -13,6 +14,7 @@ from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.files.tracks import TRACK_NUMBER
 from tarry.frames import from_table, wrap
+from tarry.frames.geoarrow import declared_geometries
 from tarry.inputs.fields import find_fields, has_time
 from tarry.inputs.names import plain
 from tarry.inputs.times import parse_times
@@ -65,9 +67,10 @@ def _row(point: Element, track_name: str | None) -> dict[str, str]:
     return {name: text.strip() for name, text in values.items() if text and text.strip()}
 
 
-def write_gpx(table: pa.Table, path: Path) -> None:
-    """A track for each id. `table` has its geometry, in degrees."""
-    frame = wrap(table)
+def write_gpx(table: pa.Table, path: Path, shape: str) -> None:
+    """A track for each id. `shape` is its geometry, in degrees."""
+    spare = [name for name in declared_geometries(table.schema) if name != shape]
+    frame = wrap(table.drop_columns(spare))
     if not has_time(frame, None):
         raise TarryError("GPX holds fixes, and these rows have no time: use .geojson")
     fields = find_fields(frame, call_of(motion, {}))
@@ -91,4 +94,6 @@ def write_gpx(table: pa.Table, path: Path) -> None:
     fixes = pa.table(columns).append_column(table.field(place), table[place])
     fixes = fixes.sort_by([("track_fid", "ascending"), ("time", "ascending")])
     # GDAL's way in for Arrow cannot fill the fields that GPX has ready made.
-    from_table("geopandas", fixes).to_file(path, driver="GPX", layer="track_points")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Longitude .* has been modified to fit")
+        from_table("geopandas", fixes).to_file(path, driver="GPX", layer="track_points")

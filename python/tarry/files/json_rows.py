@@ -19,6 +19,10 @@ from tarry.files.tracks import TRACK_NUMBER
 from tarry.inputs.names import named
 
 _HEAD_BYTES = 1 << 20
+_PARTS = ("Point", "LineString", "Polygon")
+_SHAPES = (*_PARTS, *(f"Multi{part}" for part in _PARTS), "GeometryCollection")
+# A list of four numbers or more, as `json.dumps` writes it.
+_LONG_POSITION = re.compile(r"(\[[-+.\de]+, [-+.\de]+, [-+.\de]+), [^][]+\]")
 # GeoJSON sequences put a record separator before each value.
 _BETWEEN = re.compile(r"[\s\x1e\ufeff]*")
 
@@ -90,7 +94,7 @@ def _rows(document: Any, is_alone: bool) -> list[Any]:
 
 def _is_geojson(value: Any) -> bool:
     kind = _inside(value, "type")
-    has_shape = kind is not None and ("coordinates" in value or "geometries" in value)
+    has_shape = kind in _SHAPES and ("coordinates" in value or "geometries" in value)
     return has_shape or kind in ("Feature", "FeatureCollection")
 
 
@@ -106,8 +110,10 @@ def _from_features(features: list[dict[str, Any]], crs: Any, source: Source) -> 
         f["properties"] if type(f.get("properties")) is dict else {} for f in features
     ]
     texts = [f.get("geometry") and json.dumps(f["geometry"]) for f in features]
+    # GEOS refuses what some loggers put after the elevation, which RFC 7946 lets a reader ignore.
+    texts = [_LONG_POSITION.sub(r"\1]", text) if text else None for text in texts]
     try:
-        shapes = shapely.from_geojson(np.array([text or None for text in texts], object))
+        shapes = shapely.from_geojson(np.array(texts, object))
     except shapely.errors.ShapelyError as error:
         raise TarryError(
             f"{source} has a broken geometry ({str(error)[:100]}): correct it"
@@ -133,17 +139,17 @@ def _from_features(features: list[dict[str, Any]], crs: Any, source: Source) -> 
         moments += flat
     # The line's own time, if it has one, is its start.
     kept = [name for name in table.column_names if not named("time", [name])]
-    columns = {"timestamp": _column(moments), **{name: table[name].take(rows) for name in kept}}
+    columns = {"timestamp": as_column(moments), **{name: table[name].take(rows) for name in kept}}
     columns |= {} if named("track", kept) else {TRACK_NUMBER: rows}
     return with_geometry(pa.table(columns), shapely.points(points), crs)
 
 
 def _table(rows: list[dict[str, Any]]) -> pa.Table:
     names = dict.fromkeys(name for row in rows for name in row)
-    return _flat(pa.table({name: _column([row.get(name) for row in rows]) for name in names}))
+    return _flat(pa.table({name: as_column([row.get(name) for row in rows]) for name in names}))
 
 
-def _column(values: list[Any]) -> pa.Array:
+def as_column(values: list[Any]) -> pa.Array:
     """Values of mixed kinds, and numbers too long to hold, become text."""
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         return pa.array(values)

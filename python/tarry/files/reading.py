@@ -7,14 +7,14 @@ from typing import IO, Any, Literal, TypeAlias
 import pyarrow as pa
 
 from tarry.errors import TarryError
-from tarry.files.cells import type_columns
+from tarry.files.cells import holds_numbers, type_columns
 from tarry.files.columnar import partition_values, read_arrow, read_parquet
 from tarry.files.combining import combine
 from tarry.files.dates import checked_zone, parse_time_columns, with_timezone
 from tarry.files.delimited import read_delimited
 from tarry.files.formats import FORMATS, Format, as_suffix
 from tarry.files.geolife import read_plt
-from tarry.files.geometry import with_degrees, with_parsed_wkt, with_vertices
+from tarry.files.geometry import main_geometry, with_degrees, with_parsed_wkt, with_vertices
 from tarry.files.json_rows import read_json
 from tarry.files.markup import read_xml
 from tarry.files.settings import Settings
@@ -24,7 +24,6 @@ from tarry.files.transit import read_gtfs_realtime
 from tarry.files.vector import read_vector
 from tarry.files.watching import watching
 from tarry.frames import from_table
-from tarry.frames.geoarrow import declared_geometries
 from tarry.inputs.names import mentioning
 from tarry.options import choice, flag
 
@@ -133,8 +132,10 @@ def _read_one(source: Source, settings: Settings) -> tuple[pa.Table, set[str]]:
     names = table.column_names
     texts = set(names if kind == "text" else [])
     if kind == "json":
-        texts = {n for n in names if mentioning("x", [n]) or mentioning("y", [n])}
-        texts |= set(filter(settings.is_time, names))
+        axes = [n for n in names if mentioning("x", [n]) or mentioning("y", [n])]
+        # A writer that quotes positions quotes every number, so its quotes say nothing.
+        quotes_all = any(holds_numbers(table[name]) for name in axes)
+        texts = set(names if quotes_all else [*axes, *filter(settings.is_time, names)])
     if kind == "parquet" or source.is_part:
         for name, value in partition_values(source.path).items():
             if name not in names:
@@ -163,8 +164,8 @@ def _with_files(
 def _convert(table: pa.Table, backend: Backend) -> Any:
     if backend != "pandas":
         return from_table("table" if backend == "arrow" else backend, table)
-    if declared_geometries(table.schema):
-        df = from_table("geopandas", table)
+    if (shape := main_geometry(table)) is not None:
+        df = from_table("geopandas", table).set_geometry(shape)
     else:
         # A block for each column spares a copy. One made of a single chunk would be read-only.
         is_chunked = all(column.num_chunks > 1 for column in table.columns)

@@ -3,6 +3,7 @@
 import glob
 import io
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,12 +18,18 @@ from tarry.errors import TarryError
 from tarry.files.formats import (
     ARCHIVES,
     FORMATS,
+    SHEETS,
     compression_of,
     suffix_of,
     suffix_shown_by,
     unknown_format,
 )
 from tarry.options import as_path
+
+_NOTES = re.compile(
+    r"(?i)(read_?me|licen[cs]e|copying|citation|notes|labels|metadata|manifest)"
+    r"\.(txt|xml|json)|.*\.(shp|aux)\.xml"
+)
 
 
 @dataclass
@@ -176,12 +183,23 @@ def _shapefile(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _data_among(names: list[Path], folder: Path, suffix: str | None) -> list[Path]:
-    """Without the notes that writers leave beside their data."""
+    """Without the notes that writers leave beside their data. No other data is passed over."""
     names = sorted(name for name in names if not any(part[0] in "._" for part in name.parts))
     known = [name for name in names if suffix_of(name) in FORMATS]
-    for companions in ((".parquet",), (".plt",), (".shp",)):
-        known = [name for name in known if suffix_of(name) in companions] or known
-    data = [name for name in known if suffix_of(name) not in (".txt", ".xml")] or known
+    data = [name for name in known if not _NOTES.fullmatch(name.name)] or known
     if not (data := data or (names if suffix else [])):
         raise TarryError(f"{folder} holds no file of a known format: name the files, or set format")
+    # Another kind of file may be a copy, a description or more data.
+    others = [name for name in names if suffix_of(name) in (*ARCHIVES, *SHEETS)]
+    kinds = {_kind(suffix_of(name)): name for name in [*data, *others]}
+    if len(kinds) > 1 and known:
+        first, second = list(kinds.values())[:2]
+        raise TarryError(
+            f"{folder} holds files of different kinds, such as {first} and {second}: name those "
+            "to read with a pattern, after unpacking any zip"
+        )
     return data
+
+
+def _kind(suffix: str) -> str:
+    return suffix if suffix in (".txt", ".xml") else FORMATS.get(suffix, suffix)

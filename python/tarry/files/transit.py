@@ -23,8 +23,9 @@ def read_gtfs_realtime(source: Source, settings: Settings) -> pa.Table:
         feed.ParseFromString(source.read())
     except require("google.protobuf.message", extra="transit").DecodeError as error:
         raise TarryError(f"{source} is no whole GTFS Realtime feed: fetch it again") from error
-    entities = [entity for entity in feed.entity if entity.HasField("vehicle")]
-    if not feed.HasField("header") or (feed.entity and not entities):
+    live = [entity for entity in feed.entity if not entity.is_deleted]
+    entities = [entity for entity in live if entity.HasField("vehicle")]
+    if not feed.HasField("header") or (live and not entities):
         raise TarryError(f"{source} holds no vehicle positions: give the feed that has them")
     reports = [entity.vehicle for entity in entities]
     labels = Counter(report.vehicle.label for report in reports)

@@ -52,9 +52,8 @@ def without_empty_columns(table: pa.Table) -> pa.Table:
     )
 
 
-def in_degrees(table: pa.Table) -> pa.Table:
+def in_degrees(table: pa.Table, name: str) -> pa.Table:
     """For the formats that know no other system."""
-    name = next(iter(declared_geometries(table.schema)))
     shapes = shapes_of(table, name)
     if shapes.crs is None and not can_be_degrees(*shapes.get_coordinates().to_numpy().T):
         raise TarryError("this format holds places on the Earth: set wkid to an EPSG code")
@@ -62,17 +61,29 @@ def in_degrees(table: pa.Table) -> pa.Table:
     return with_geometry(table.replace_schema_metadata(), shapes.to_numpy(), 4326, name)
 
 
-def write_layer(table: pa.Table, path: Path, suffix: str, layer: str) -> None:
-    name = next(iter(declared_geometries(table.schema)))
-    shapes = shapes_of(table, name)
+def write_layer(table: pa.Table, path: Path, suffix: str, name: str) -> None:
+    shapes, options = shapes_of(table, name), {}
+    if suffix == ".geojson":
+        # With RFC 7946 alone, it would round positions to a centimetre.
+        options = {"RFC7946": "YES", "COORDINATE_PRECISION": "15"}
+    elif suffix == ".gpkg":
+        # A column with the name of either would be taken for it.
+        options = {"FID": _unused("fid", table), "GEOMETRY_NAME": _unused("geom", table)}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         require("pyogrio", extra="geo").write_arrow(
             with_geometry(table.replace_schema_metadata(), shapes.to_numpy(), shapes.crs, name),
             path,
-            layer=layer,
+            layer=path.stem,
+            layer_options=options,
             driver=DRIVERS[suffix],
             geometry_name=name,
             crs=shapes.crs and shapes.crs.to_wkt(),
             geometry_type="Unknown",
         )
+
+
+def _unused(name: str, table: pa.Table) -> str:
+    while name in map(str.lower, table.column_names):
+        name += "_"
+    return name

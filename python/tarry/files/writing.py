@@ -1,35 +1,30 @@
 """`write`: a frame as a file, whole or not at all."""
 
-import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from tarry.atomic import replacing
 from tarry.errors import TarryError
-from tarry.files import cells
 from tarry.files.formats import FORMATS, as_suffix, compression_of, suffix_of
-from tarry.files.geometry import located, shapes_of
+from tarry.files.geometry import located, main_geometry
+from tarry.files.geoparquet import write_parquet
 from tarry.files.gpx import write_gpx
 from tarry.files.json_rows import write_json_lines
+from tarry.files.portable import as_cells, converted, for_gdal, portable
 from tarry.files.vector import DRIVERS, in_degrees, write_layer
-from tarry.frames import from_table, wrap
-from tarry.frames.geoarrow import declared_geometries, with_extension_metadata
-from tarry.inputs.values import in_plain_type, is_text
+from tarry.frames import wrap
 from tarry.operators import is_spark
 from tarry.options import as_path, flag
 from tarry.progress import progress
 
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _BATCH_ROWS = 100_000
 # These are written row by row, so they can be compressed or piped.
 _LINES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -76,16 +71,16 @@ def write(
     suffix, view, escape = written_suffix(target, format), wrap(frame), flag("escape", escape)
     try:
         table = view.to_table()
+        shape = main_geometry(table, view.main_geometries())
         if stream is None:
             with replacing(target) as draft:
-                _write_file(table, draft, suffix, compression_of(target), escape, wkid)
+                _write_file(table, draft, suffix, compression_of(target), escape, wkid, shape)
         elif suffix in _LINES:
             _write_lines(table, stream, suffix, escape)
         else:
             with TemporaryDirectory() as folder:
-                _write_file(
-                    table, draft := Path(folder, "rows" + suffix), suffix, None, escape, wkid
-                )
+                draft = Path(folder, "rows" + suffix)
+                _write_file(table, draft, suffix, None, escape, wkid, shape)
                 with draft.open("rb") as file:
                     shutil.copyfileobj(file, stream)
     except TarryError:
@@ -105,8 +100,15 @@ def written_suffix(path: Path, format: str | None) -> str:
 
 
 def _write_file(
-    table: pa.Table, path: Path, suffix: str, compression: str | None, escape: bool, wkid: Any
+    table: pa.Table,
+    path: Path,
+    suffix: str,
+    compression: str | None,
+    escape: bool,
+    wkid: Any,
+    shape: str | None,
 ) -> None:
+    """`shape` is the main geometry, if there is any."""
     if suffix in _LINES:
         with pa.output_stream(path, compression) as stream:
             _write_lines(table, stream, suffix, escape)
@@ -115,39 +117,31 @@ def _write_file(
         with opened(path, table.schema) as writer:
             writer.write_table(table.unify_dictionaries())
     elif FORMATS[suffix] == "parquet":
-        _write_parquet(located(table, wkid) if suffix == ".geoparquet" else table, path)
+        table = located(table, wkid) if suffix == ".geoparquet" else table
+        write_parquet(table, path, shape or "geometry")
     else:
-        table = located(table, wkid) if suffix == ".gpkg" else in_degrees(located(table, wkid))
+        table, shape = located(table, wkid), shape or "geometry"
+        table = table if suffix == ".gpkg" else in_degrees(table, shape)
         if suffix == ".gpx":
-            write_gpx(table, path)
-            return
-        convert: Callable[[Any], Any] = partial(_plain, times=False, lists=suffix == ".geojson")
-        convert = _for_geopackage if suffix == ".gpkg" else convert
-        write_layer(_converted(table, convert, keep_first_geometry=True), path, suffix, path.stem)
-
-
-def _write_parquet(table: pa.Table, path: Path) -> None:
-    import pyarrow.parquet as pq
-
-    if declared_geometries(table.schema):
-        from_table("geopandas", with_extension_metadata(table)).to_parquet(path)
-    else:
-        pq.write_table(table, path)
+            write_gpx(table, path, shape)
+        else:
+            table = converted(table, partial(for_gdal, suffix=suffix), kept=shape)
+            write_layer(table, path, suffix, shape)
 
 
 def _write_lines(table: pa.Table, stream: Any, suffix: str, escape: bool) -> None:
     if FORMATS[suffix] == "text":
         write_delimited(table, stream, "\t" if suffix == ".tsv" else ",", escape=escape)
         return
-    for rows in _batches(_converted(table, partial(_plain, times=False, lists=True))):
+    for rows in _batches(converted(table, partial(portable, times=False, lists=True))):
         write_json_lines(rows, stream)
 
 
 def write_delimited(
     table: pa.Table, stream: Any, separator: str = ",", *, escape: bool = True
 ) -> None:
-    names = _cells(pa.array(table.column_names, pa.string()), escape).to_pylist()
-    table = _converted(table, partial(_cells, escape=escape)).rename_columns(names)
+    names = as_cells(pa.array(table.column_names, pa.string()), escape).to_pylist()
+    table = converted(table, partial(as_cells, escape=escape)).rename_columns(names)
     for number, rows in enumerate(_batches(table)):
         options = pyarrow.csv.WriteOptions(include_header=number == 0, delimiter=separator)
         pyarrow.csv.write_csv(rows, stream, options)
@@ -160,67 +154,3 @@ def _batches(table: pa.Table) -> Iterator[pa.Table]:
             yield table.slice(start, _BATCH_ROWS)
             if report:
                 report(min(start + _BATCH_ROWS, len(table)))
-
-
-def _converted(
-    table: pa.Table, convert: Callable[[Any], Any], *, keep_first_geometry: bool = False
-) -> pa.Table:
-    """Geometry becomes WKT, and `convert` has the other columns."""
-    geometries = list(declared_geometries(table.schema))
-    fields, columns = [], []
-    for field, column in zip(table.schema, table.columns, strict=True):
-        if not (keep_first_geometry and [field.name] == geometries[:1]):
-            column = _wkt(table, field.name) if field.name in geometries else convert(column)
-            field = pa.field(field.name, column.type)
-        fields.append(field)
-        columns.append(column)
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
-
-
-def _for_geopackage(column: Any) -> Any:
-    """GDAL would drop any zone but UTC."""
-    column = _plain(column, times=True, lists=False)
-    is_zoned = pa.types.is_timestamp(column.type) and column.type.tz
-    return column.cast(pa.timestamp(column.type.unit, "UTC")) if is_zoned else column
-
-
-def _cells(column: Any, escape: bool) -> Any:
-    column = _plain(column, times=True, lists=False)
-    return cells.escape(column) if escape and is_text(column.type) else column
-
-
-def _plain(column: Any, *, times: bool, lists: bool) -> Any:
-    """In a type that any format has. `times` and `lists` say whether this one has those too."""
-    column = in_plain_type(column)
-    kind = column.type
-    if pa.types.is_nested(kind) and not lists:
-        dump = partial(json.dumps, default=str, ensure_ascii=False)
-        return pa.array([None if v is None else dump(v) for v in column.to_pylist()], pa.string())
-    if pa.types.is_large_binary(kind) or pa.types.is_null(kind):
-        return column.cast(pa.large_string())
-    if pa.types.is_floating(kind) and lists:
-        # JSON has no NaN.
-        return pc.if_else(pc.is_finite(column), column, None)
-    if pa.types.is_duration(kind):
-        ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
-        return pc.divide(ticks, _TICKS_PER_SECOND[kind.unit])
-    if pa.types.is_timestamp(kind):
-        column = _coarsest(column)
-        return (
-            column
-            if times
-            else pc.strftime(column, "%Y-%m-%dT%H:%M:%S" + ("%Ez" if kind.tz else ""))
-        )
-    return column
-
-
-def _coarsest(times: Any) -> Any:
-    """With no more decimals than they have."""
-    for unit in _TICKS_PER_SECOND:
-        with suppress(pa.ArrowInvalid):
-            return times.cast(pa.timestamp(unit, times.type.tz))
-    return times
-
-
-def _wkt(table: pa.Table, name: str) -> pa.Array:
-    return pa.array(shapes_of(table, name).to_wkt(rounding_precision=-1), pa.large_string())

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tarry.errors import TarryError
 from tarry.fences.geojson import MOST_DEPTH, check_depth
+from tarry.files.json_rows import as_column
 from tarry.frames import wrap
 from tarry.inputs.names import named
 from tarry.service.inputs import fixes
@@ -197,10 +198,4 @@ def _table(rows: list[dict[str, Any]]) -> pa.Table:
         raise TooLarge(f"the body has over {_MOST_CELLS:,} cells: send it in parts")
     if rows and not names:
         raise TarryError("the objects are empty: give each an id, a time and a position")
-    return pa.table({name: _column([row.get(str(name)) for row in rows]) for name in names})
-
-
-def _column(values: list[Any]) -> pa.Array:
-    with suppress(pa.ArrowException, OverflowError):
-        return pa.array(values)
-    return pa.array([None if value is None else str(value) for value in values], pa.string())
+    return pa.table({name: as_column([row.get(str(name)) for row in rows]) for name in names})
