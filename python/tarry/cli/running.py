@@ -23,8 +23,9 @@ from tarry.cli.flags import (
     as_flag,
 )
 from tarry.cli.piecewise import summary_in_pieces
+from tarry.cli.without_pandas import spare_pandas
 from tarry.errors import TarryError
-from tarry.files.formats import as_suffix, is_road_file
+from tarry.files.formats import FORMATS, as_suffix, is_road_file
 from tarry.files.sources import find_sources
 from tarry.files.writing import written_suffix
 from tarry.inputs.names import plain
@@ -35,7 +36,8 @@ _MAPS = ("html", "png", "svg", "pdf")
 _FIELDS = ("track_id_field", "time_field", "x_field", "y_field")
 
 
-def run(command: Command) -> None:
+def run(command: Command, *, is_program: bool) -> None:
+    """`is_program` says that nothing else will run in this process."""
     options = dict(command.options)
     if options.get("track_id_field") in ([""], ["[]"]):
         options["track_id_field"] = []
@@ -45,6 +47,9 @@ def run(command: Command) -> None:
     is_explore = command.steps[0][0] == "explore"
     kind = _output_kind(output, options.get("to"), is_explore)
     inputs = _inputs(command.inputs)
+    gear = [own[option] for _, own in command.steps for option in FILE_PARAMETERS if option in own]
+    if is_program and not gear and FORMATS.get(f".{kind}") in ("text", "parquet", "arrow"):
+        spare_pandas()
 
     # Refuse what can be refused before a long read.
     steps = [(n, with_gear(n, own, reading)) for n, own in command.steps if n in OPERATORS]
@@ -63,7 +68,6 @@ def run(command: Command) -> None:
         _draw(drawn, output, kind, {**options, "names": names if len(names) > 1 else None})
         return
     sources: Any = find_sources(inputs, suffix)
-    gear = [own[option] for _, own in command.steps for option in FILE_PARAMETERS if option in own]
     if output is not None:
         _spare(output, [*(source.path for source in sources), *gear])
     summary = None
