@@ -140,7 +140,7 @@ def test_a_metre_is_as_long_either_way_and_as_the_scale_says(page, show):
 @pytest.mark.parametrize("name", [MARKUP, "=1+1", "@{x} $y"])
 def test_ids_names_and_titles_stay_text(page, show, name):
     fixes = pd.DataFrame({"uid": name, "t": [0], "lon": 10.0, "lat": 50.0, name: "value"})
-    show(fixes, {name: shapely.box(9.9, 49.9, 10.1, 50.1)}, title=name)
+    show(fixes, {name: shapely.box(9.9, 49.9, 10.1, 50.1)}, title=name, show_fields=[name])
     expect(page.locator("#legend .entry")).to_have_text(name)
     expect(page.locator("summary")).to_have_text(name)
     switch(page, "fences").uncheck()
@@ -162,6 +162,20 @@ def test_only_the_base_map_is_fetched_and_the_rest_draws_without_it(page, show):
         re.fullmatch(r"https://tile.openstreetmap.org/\d+/\d+/\d+.png", u) for u in page.asked
     )
     expect(page.locator("#credit")).to_be_visible()
+
+
+def test_by_default_nothing_is_fetched_until_the_viewer_asks(page, tmp_path):
+    tarry.explore(tarry.stay(two_buses())).save(tmp_path / "map.html")
+    page.goto((tmp_path / "map.html").as_uri())
+    page.wait_for_selector("body[data-ready]")
+    page.get_by_title("Zoom out").click()
+    before = inked(page)
+    page.wait_for_load_state("networkidle")
+    assert (page.asked, page.locator("#credit").is_visible()) == ([], False)
+    with page.expect_request(re.compile("^https://tile.openstreetmap.org/")):
+        page.get_by_text("Show OpenStreetMap").click()
+    expect(page.locator("#credit")).to_be_visible()
+    assert np.ptp(inked(page), axis=0) == pytest.approx(np.ptp(before, axis=0), abs=2)
 
 
 def test_fixes_lie_on_the_tile_of_their_place(page, show):

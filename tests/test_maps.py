@@ -1,5 +1,8 @@
 """What maps draw and where, as matplotlib has it. The page has tests of its own."""
 
+import base64
+import gzip
+import re
 import sys
 
 import geopandas
@@ -197,6 +200,7 @@ def test_layers_of_one_kind_are_told_apart():
         ([PIERS], {"color": "speed"}, "color is 'speed', but the columns"),
         ([two_buses()], {"track_id_field": "bus"}, "track_id_field is 'bus'"),
         ([PIERS], {"tiles": "dark"}, "a URL with"),
+        ([PIERS], {"show_fields": ["owner"]}, "show_fields has 'owner'"),
         ([PIERS], {"max_rows": 0}, "max_rows must be"),
         ([PIERS], {"names": ["a", "b"]}, "one for each"),
         ([track((0, 583_000, 4_507_000))], {}, "set wkid"),
@@ -228,3 +232,14 @@ def test_points_that_were_snapped_keep_their_raw_positions():
     ride = pd.DataFrame({"lon": [10.05, 10.051], "lat": 50.0001})
     snapped = tarry.snap(ride, "LINESTRING (10 50, 10.1 50)")
     assert tarry.explore(snapped).layers == {"raw positions": 2, "points": 2}
+
+
+@pytest.mark.parametrize(
+    ("asked", "shown"), [(None, ""), (["Phone"], "phone"), ("*", "phone name")]
+)
+def test_a_page_holds_other_columns_only_when_asked(asked, shown):
+    df = two_buses(phone="its phone", name="its name", provider="its provider")
+    page = tarry.explore(df, show_fields=asked).html
+    packed = re.search(r'id="document"[^>]*>([^<]*)', page)[1]
+    found = re.findall(r'"its (\w+)"', gzip.decompress(base64.b64decode(packed)).decode())
+    assert set(found) == {"provider", *shown.split()}

@@ -50,7 +50,7 @@ ROAD_OPTIONS = {
     "road_speed_field": "speed_field",
     "road_wkid": "wkid",
 }
-MAP_OPTIONS = ("color", "tiles", "title", "max_rows")
+MAP_OPTIONS = ("color", "tiles", "show_fields", "title", "max_rows")
 _WHOLE_CHAIN = {*READ_OPTIONS, *MAP_OPTIONS, *INPUT_DEFAULTS, "output", "to", "escape"}
 _METAVARS: dict[Any, str] = {float: "NUMBER", Duration: "SPAN", Duration | None: "SPAN"}
 FILE_PARAMETERS = {
@@ -113,7 +113,7 @@ def flagged_options() -> set[str]:
     return {name for name in options if "_" in name} | {"wkid", "dayfirst", "timezone"}
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(formatter_class=formatter, argument_default=argparse.SUPPRESS, **settings)
@@ -124,7 +124,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _overview() -> argparse.ArgumentParser:
     usage = "tarry OPERATOR [INPUT ...] [options] [then OPERATOR [options]] ... [-o OUTPUT]"
-    parser = _Parser(prog="tarry", usage=usage, description=tarry.__doc__, epilog=_EXAMPLES)
+    parser = Parser(prog="tarry", usage=usage, description=tarry.__doc__, epilog=_EXAMPLES)
     parser.add_argument("--version", action="version", version=f"tarry {tarry.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="OPERATOR", required=True)
     summaries = {name: _doc(function).short_description for name, function in OPERATORS.items()}
@@ -135,7 +135,7 @@ def _overview() -> argparse.ArgumentParser:
 
 def _parser(name: str) -> argparse.ArgumentParser:
     program = f"tarry {name.replace('_', '-')}"
-    parser = _Parser(prog=program, usage=f"{program} [INPUT ...] [options] [-o OUTPUT]")
+    parser = Parser(prog=program, usage=f"{program} [INPUT ...] [options] [-o OUTPUT]")
     parser.add_argument(
         "inputs",
         nargs="*",

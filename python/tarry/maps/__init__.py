@@ -47,7 +47,8 @@ def explore(
     color: str | None = None,
     names: Sequence[str | None] | None = None,
     title: str | None = None,
-    tiles: str | None = "openstreetmap",
+    tiles: str | None = "offer",
+    show_fields: Sequence[str] | None = None,
     height: int = 560,
     max_rows: int = 100_000,
     **fields: Any,
@@ -62,7 +63,9 @@ def explore(
         color: The column to colour by, in the layers that have it.
         names: What to call each source in the legend.
         title: A heading for the legend and the page.
-        tiles: The base map: "openstreetmap", none, or a URL with {z}, {x} and {y}.
+        tiles: The base map, whose server learns the area in view: "openstreetmap", "offer" for a
+            button that loads that, none, or a URL with {z}, {x} and {y}.
+        show_fields: Further columns to put in the page and show under the pointer, or "*" for all.
         height: In pixels, in a notebook.
         max_rows: The most rows that a layer draws. It thins any more evenly, and says so.
         fields: `track_id_field`, `time_field`, `x_field`, `y_field`, `wkid` and `time_unit`, as
@@ -83,7 +86,10 @@ def explore(
     from tarry.maps.page import page_of
     from tarry.maps.scene import compose
 
-    scene = compose(sources, color, names, title, max_rows, fields, has_details=True)
+    shown = [show_fields] if isinstance(show_fields, str) else show_fields
+    if not isinstance(shown, list | tuple | None):
+        raise TarryError(f"show_fields must be a list of columns, not {show_fields!r}")
+    scene = compose(sources, color, names, title, max_rows, fields, shown or ())
     layers = {layer.name: layer.count for layer in scene.layers}
     return Map(page_of(scene, tiles), layers, scene.notes, whole("height", height, 10_000))
 
@@ -120,5 +126,5 @@ def plot(
     from tarry.maps.picture import draw
     from tarry.maps.scene import compose
 
-    scene = compose(sources, color, names, title, max_rows, fields, has_details=False)
+    scene = compose(sources, color, names, title, max_rows, fields, None)
     return draw(scene, ax, legend=legend)

@@ -141,7 +141,12 @@ function addToLegend(layer) {
 
 byId("legend").firstChild.textContent = scene.title ?? "Layers";
 byId("legend").open = innerWidth > 520;
-byId("credit").hidden = !scene.hasCredit;
+byId("credit").hidden = !scene.hasCredit || scene.offersTiles;
+byId("offer").hidden = !scene.offersTiles;
+byId("offer").onclick = () => {
+  models.get_model_by_name("tiles").visible = true;
+  [byId("offer").hidden, byId("credit").hidden] = [true, false];
+};
 topDown.forEach(addToLegend);
 for (const text of scene.notes) add(byId("legend"), "div", "note", text);
 

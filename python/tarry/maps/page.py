@@ -25,12 +25,14 @@ _MOST_SMOOTH_POINTS = 60_000
 
 def page_of(scene: Scene, tiles: str | None) -> str:
     url = _tile_url(None if scene.is_planar else tiles)
+    is_offered = url is not None and str(tiles).lower() == "offer"
     bounds = np.array(scene.bounds)
     x, y = _projected(bounds[::2], bounds[1::2], scene)
     document = {
-        "figure": json_item(_figure(scene, url, x, y)),
+        "figure": json_item(_figure(scene, url, x, y, is_offered=is_offered)),
         "title": scene.title,
         "isPlanar": scene.is_planar,
+        "offersTiles": is_offered,
         "hasCredit": url == _OPENSTREETMAP,
         "period": scene.period,
         "zone": scene.zone,
@@ -52,16 +54,17 @@ def page_of(scene: Scene, tiles: str | None) -> str:
 def _tile_url(tiles: Any) -> str | None:
     if not tiles:
         return None
-    if isinstance(tiles, str) and tiles.lower() == "openstreetmap":
+    if isinstance(tiles, str) and tiles.lower() in ("openstreetmap", "offer"):
         return _OPENSTREETMAP
     if not (isinstance(tiles, str) and all(f"{{{part}}}" in tiles.lower() for part in "zxy")):
         raise TarryError(
-            f"tiles is {tiles!r}: give 'openstreetmap', None, or a URL with {{z}}, {{x}} and {{y}}"
+            f"tiles is {tiles!r}: give 'openstreetmap', 'offer', None, or a URL with {{z}}, {{x}} "
+            "and {y}"
         )
     return tiles
 
 
-def _figure(scene: Scene, url: str | None, x: Any, y: Any) -> Any:
+def _figure(scene: Scene, url: str | None, x: Any, y: Any, *, is_offered: bool) -> Any:
     zoom = models.WheelZoomTool(zoom_on_axis=False, speed=1 / 350)
     points = sum(len(marks.x) for layer in scene.layers for marks in layer.marks)
     figure = models.Plot(
@@ -80,7 +83,7 @@ def _figure(scene: Scene, url: str | None, x: Any, y: Any) -> Any:
     )
     if url:
         source = models.WMTSTileSource(url=url, max_zoom=19)
-        figure.add_tile(source, alpha=0.55)
+        figure.add_tile(source, alpha=0.55, name="tiles", visible=not is_offered)
     if scene.is_planar:
         sides: Any = {0: "above", 1: "left"}
         for dimension, side in sides.items():

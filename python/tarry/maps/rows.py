@@ -1,6 +1,7 @@
 """A source of any kind, as the columns that a map asks for."""
 
 import os
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ from tarry.files.geometry import can_be_degrees, shapes_of
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields, check_types, find_fields, find_position, has_time
-from tarry.inputs.names import is_added, named, plain, result_position
+from tarry.inputs.names import is_added, is_measure, named, plain, result_position
 from tarry.inputs.projections import reproject
 from tarry.inputs.systems import axes, judge_system, system_of, to_floats
 from tarry.inputs.times import judge_times, parse_times
@@ -28,6 +29,10 @@ from tarry.maps.details import as_text
 from tarry.operators import call_of, is_spark
 
 _MOST_DETAILS = 14
+_SUMMARISED = re.compile(
+    r"(TRIP|VISIT|ROUTE|MILEAGE|JOIN|ENCOUNTER|CLUSTER|WINDOW)_[A-Z_]+"
+    r"|(QUERY|OBJECT)_ID|TRACK_(A|B|IDS)|FIRST_REPORT_TIME|RANK"
+)
 _MILLISECONDS = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}
 _METRES_PER_DEGREE = np.radians(6_371_008.8)
 
@@ -39,7 +44,8 @@ class Context:
     fields: Mapping[str, Any]
     color: str | None
     max_rows: int
-    has_details: bool
+    # The further columns that details may show, or None for a map that has no details.
+    shown: Sequence[str] | None
     is_planar: bool = False
     # For results, which have the fixes' coordinates but do not say so.
     crs: Any = None
@@ -233,14 +239,25 @@ class Rows:
         return values
 
     def details(self, rows: Any, first: Sequence[Hashable] = ()) -> dict[str, pa.Array]:
-        """What operators added comes before the rest, since there is no room for every column."""
-        if not self.context.has_details:
+        """A page gets passed on, so it has the user's other columns only if they are asked for."""
+        if (further := self.context.shown) is None:
             return {}
         shapes = {*self.frame.geometries(), *named("geometry", self.names)}
-        chosen = [name for name in self.names if plain(name) == plain(self.context.color or "")]
-        names = dict.fromkeys([*first, *chosen, *filter(_is_result, self.names), *self.names])
+        asked = {plain(str(name)) for name in [*further, self.context.color] if name}
+        chosen = [name for name in self.names if "*" in further or plain(name) in asked]
+        usual = [*filter(_is_result, self.names), *filter(self._is_usual, self.names)]
+        names = dict.fromkeys([*first, *usual[:_MOST_DETAILS], *chosen])
         shown = [n for n in names if n not in shapes and self.names.count(n) == 1]
-        return {str(name): as_text(self.taken(name, rows)) for name in shown[:_MOST_DETAILS]}
+        return {str(name): as_text(self.taken(name, rows)) for name in shown}
+
+    def _is_usual(self, name: Hashable) -> bool:
+        """Whether it says only which thing this is, where it is and how it moves."""
+        is_place = self.role == "fences" or not has_time(self.frame, self.given("time_field"))
+        return bool(
+            is_measure(name)
+            or any(named(role, [name]) for role in ("track", "time", "x", "y"))
+            or (is_place and plain(name) in ("id", "name", "radius", "wayid"))
+        )
 
     def chosen_colors(self, rows: Any) -> Colors | None:
         """By the user's column, if this source has it."""
@@ -262,5 +279,4 @@ def _is_shape(text: str) -> bool:
 
 
 def _is_result(name: Hashable) -> bool:
-    starts = ("TRIP", "VISIT", "ROUTE", "MILEAGE", "NOISE", "SMOOTH", "SNAP")
-    return is_added(name) or str(name).startswith(tuple(f"{start}_" for start in starts))
+    return is_added(name) or _SUMMARISED.fullmatch(str(name)) is not None

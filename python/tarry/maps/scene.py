@@ -65,17 +65,14 @@ def compose(
     title: str | None,
     max_rows: int,
     fields: Mapping[str, Any],
-    *,
-    has_details: bool,
+    shown: Sequence[str] | None,
 ) -> Scene:
     _check(given, names, fields)
     is_planar = str(fields.get("wkid")).lower() == "planar"
-    context = Context(
-        fields, color, whole("max_rows", max_rows, MOST_COUNT), has_details, is_planar
-    )
+    context = Context(fields, color, whole("max_rows", max_rows, MOST_COUNT), shown, is_planar)
     sources = [Rows(source, context) for source in given]
     _check_columns(sources, context)
-    inputs = [s for s in sources if not any(map(s.has, [*_PLACED, *_UNPLACED]))]
+    inputs = list(filter(_is_input, sources))
     layers: list[Layer] = []
     named = zip(sources, names or [None] * len(sources), strict=True)
     # Roads come last, since of too many, those around the rest are drawn.
@@ -101,6 +98,10 @@ def compose(
     return Scene(layers, title, context.is_planar, bounds, strays, period, zone)
 
 
+def _is_input(source: Rows) -> bool:
+    return not any(map(source.has, [*_PLACED, *_UNPLACED]))
+
+
 def _check(given: Sequence[Any], names: Any, fields: Mapping[str, Any]) -> None:
     for option in fields.keys() - INPUT_DEFAULTS.keys():
         raise TarryError(
@@ -118,9 +119,12 @@ def _check_columns(sources: list[Rows], context: Context) -> None:
     names = list(dict.fromkeys(name for source in sources for name in source.names))
     if context.color is not None and plain(str(context.color)) not in map(plain, names):
         raise TarryError(f"color is {context.color!r}, but the columns are {names[:40]}: name one")
-    inputs = [
-        s for s in sources if s.geometry is None and not any(map(s.has, [*_PLACED, *_UNPLACED]))
-    ]
+    for name in context.shown or ():
+        if name != "*" and plain(str(name)) not in map(plain, names):
+            raise TarryError(
+                f"show_fields has {name!r}, but the columns are {names[:40]}: name one"
+            )
+    inputs = [s for s in sources if s.geometry is None and _is_input(s)]
     for option, value in context.fields.items():
         fits = any(source.given(option) is not None for source in sources)
         if option.endswith("_field") and value is not None and inputs and not fits:

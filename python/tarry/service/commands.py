@@ -12,8 +12,9 @@ from dataclasses import fields
 from pathlib import Path
 from signal import SIGTERM
 from tempfile import TemporaryDirectory
-from typing import Any, NoReturn, get_args
+from typing import Any, get_args
 
+from tarry.cli.flags import Parser, as_flag
 from tarry.errors import TarryError, require
 from tarry.options import TimeUnit
 from tarry.service.settings import Reading, Settings, checked, load
@@ -97,20 +98,14 @@ def _replay(options: dict[str, Any]) -> None:
         print("Late ones are behind their tracks. To replay a file afresh, use a new store.")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise TarryError(f"{message}; see {self.prog} --help")
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser, default = _Parser(prog="tarry"), Settings()
+    parser, default = Parser(prog="tarry"), Settings()
     commands = parser.add_subparsers(required=True)
     token_help = "Other users can read a command line, so prefer the variable TARRY_TOKEN."
 
     serve = commands.add_parser(
         "serve",
         description="Take fixes as they come, and report fence events, stays and hangouts.",
-        argument_default=argparse.SUPPRESS,
     )
     serve.set_defaults(run=_serve)
     add = serve.add_argument
@@ -135,7 +130,6 @@ def _parser() -> argparse.ArgumentParser:
     replay = commands.add_parser(
         "replay",
         description="Send files of fixes to a service, at the pace of their own times.",
-        argument_default=argparse.SUPPRESS,
     )
     replay.set_defaults(run=_replay)
     add, url = replay.add_argument, f"http://{default.host}:{default.port}"
@@ -144,7 +138,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--url", default=url, help=f"The service. Default: {url}.")
     add("--token", help=f"The service's token. {token_help}")
     for option, about in _READING_HELP.items():
-        add(f"--{option.replace('_', '-')}", metavar=option.split("_")[-1].upper(), help=about)
+        add(as_flag(option), metavar=option.split("_")[-1].upper(), help=about)
     add("--time-unit", choices=get_args(TimeUnit), help="The unit of numeric times.")
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="Whether 03/04 is in April.")
     return parser
