@@ -128,8 +128,9 @@ def test_parts_of_one_fence_must_agree(serve):
     client = serve()
     for differing in ("radius", "min_dwell"):
         features = [fence(name="halt", **{differing: own}) for own in (10, 20)]
-        answer = client.post("/fences", json={"type": "FeatureCollection", "features": features})
-        assert "'halt' has parts that differ" in answer.json()["error"]
+        parts = {"type": "FeatureCollection", "features": features}
+        for answer in client.post("/fences", json=parts), client.put("/fences/halt", json=parts):
+            assert "'halt' has parts that differ" in answer.json()["error"]
 
 
 POINT = {"type": "Point", "coordinates": [0, 0]}

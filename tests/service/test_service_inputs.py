@@ -59,7 +59,6 @@ FORMS = {
     "spreadsheet": lambda t: (
         f"Report\r\nuid;date;time;lon;lat\r\n{t};17.06.2014;14:13:17;79,852452;6,909472\r\n"
     ),
-    "UTF-16": lambda t: f"uid\tt\tx\ty\n{t}\t{EPOCH}\t{LON}\t{LAT}\n".encode("utf-16"),
     "Arrow": lambda t: arrow(table(t)),
     "Arrow of nanoseconds": lambda t: arrow(table(t, pa.array([EPOCH * 10**9], "timestamp[ns]"))),
     "Arrow with zstd": lambda t: arrow(table(t), compression="zstd"),
@@ -114,6 +113,12 @@ def test_the_query_says_how_to_read(shared, body, query):
 @pytest.mark.parametrize("body", ["[]", "uid,t,lon,lat\n", arrow(table("a")[:0])], ids=range(3))
 def test_no_rows_are_no_fault(shared, body):
     assert shared.post("/fixes", content=body).json() == {"accepted": 0, "invalid": 0, "late": 0}
+
+
+def test_text_in_another_encoding_must_name_it(shared):
+    body = f"uid\tt\tx\ty\nwide\t{EPOCH}\t{LON}\t{LAT}\n".encode("utf-16")
+    assert "set encoding" in shared.post("/fixes", content=body).json()["error"]
+    assert shared.post("/fixes?encoding=utf-16", content=body).json()["accepted"] == 1
 
 
 def test_gzip(shared):

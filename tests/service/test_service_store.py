@@ -194,11 +194,20 @@ def test_retention_deletes_fixes_and_events_but_keeps_the_state(serve, store):
         subscriber.recv(20)
     client.stop()
 
-    client = serve(store=store)
+    client = serve(store=store, retention="1h")
     client.send_fixes(fix(3, OUTSIDE))
     assert [(own["id"], own["properties"]["FENCE_EVENT"]) for own in client.events()] == [
         (4, "exit")
     ]
+
+
+@pytest.mark.parametrize(("retention", "kept"), [("2d", "bcd"), ("forever", "abcd")])
+def test_a_silent_track_does_not_outlive_the_retention(serve, retention, kept):
+    client = serve(retention=retention)
+    client.send_fixes(fix(0))
+    client.send_fixes([fix(3 * 86_400, track=name) for name in "bcd"])
+    tracks = [own["properties"]["track_id"] for own in client.read("/objects")["features"]]
+    assert sorted(tracks) == list(kept)
 
 
 def test_by_default_nothing_is_deleted(serve, tmp_path):

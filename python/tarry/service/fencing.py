@@ -23,11 +23,11 @@ _HALF_THE_EARTH = 20_000_000
 _MOST_PROPERTY_BYTES = 64 << 10
 
 
-def one_fence(name: str, document: Any) -> Feature:
+def one_fence(name: str, document: Any, allowances: Iterable[str] = ()) -> Feature:
     """All of a geometry, a Feature or a collection is one fence."""
     shapes = from_geojson(document)
-    feature = (_features(document) or [{}])[0]
-    return _feature(name, in_system(shapes, 4326 if shapes.crs else None), _properties(feature))
+    properties = _shared_properties(name, _features(document) or [{}], allowances)
+    return _feature(name, in_system(shapes, 4326 if shapes.crs else None), properties)
 
 
 def many_fences(
@@ -49,16 +49,22 @@ def many_fences(
             )
         places.setdefault(str(name), []).append(place)
     check_count(len(places), most)
-    for name, own in places.items():
-        parts = [{"properties": _properties(features[place])} for place in own]
-        terms = [(radius_of(part), fields_of(part, allowances)) for part in parts]
-        if any(other != terms[0] for other in terms):
-            fault = "has parts that differ in radius or dwell: set id_field to tell them apart"
-            raise bad_fence(name, fault)
     return [
-        _feature(name, geometries[own], _properties(features[own[0]]))
+        _feature(
+            name, geometries[own], _shared_properties(name, [features[n] for n in own], allowances)
+        )
         for name, own in places.items()
     ]
+
+
+def _shared_properties(name: str, parts: list[Any], allowances: Iterable[str]) -> dict[str, Any]:
+    """The first part's, which must agree with the others in all that pipelines read."""
+    own: list[Feature] = [{"properties": _properties(part)} for part in parts]
+    terms = [(radius_of(part), fields_of(part, allowances)) for part in own]
+    if any(other != terms[0] for other in terms):
+        fault = "has parts that differ in radius or dwell: give each its own id, or set id_field"
+        raise bad_fence(name, fault)
+    return _properties(parts[0])
 
 
 def check_count(count: int, most: int) -> None:

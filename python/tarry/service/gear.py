@@ -8,11 +8,9 @@ from typing import Any
 
 import orjson
 
-from tarry.cli.flags import FENCE_OPTIONS
+from tarry.cli.flags import FENCE_OPTIONS, FILE_PARAMETERS
 from tarry.cli.running import with_gear
 from tarry.errors import TarryError
-
-_FILES = ("fences", "queries", "roads")
 
 
 def with_files_read(operator: str, step: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,7 +18,9 @@ def with_files_read(operator: str, step: Mapping[str, Any]) -> dict[str, Any]:
     how = {option: step[option] for option in (*FENCE_OPTIONS, "profile") if option in step}
     for option in how.keys() & FENCE_OPTIONS.keys() if paths.keys() <= {"roads"} else ():
         raise TarryError(f"{option} is for a file of fences: set fences, or leave it out")
-    rest = {option: value for option, value in step.items() if option not in (*_FILES, *how)}
+    rest = {
+        option: value for option, value in step.items() if option not in (*FILE_PARAMETERS, *how)
+    }
     # These decide whether queries are places or areas.
     ranges = {option: step[option] for option in ("radius", "width", "height") if option in step}
     return rest | _read(operator, orjson.dumps(paths | how | ranges), *digests(step))
@@ -44,7 +44,7 @@ def digests(step: Mapping[str, Any]) -> list[str]:
 
 
 def _paths(step: Mapping[str, Any]) -> dict[str, str]:
-    paths = {option: step[option] for option in _FILES if step.get(option, "fences") != "fences"}
+    paths = {o: step[o] for o in FILE_PARAMETERS if step.get(o, "fences") != "fences"}
     for option in (own for own, path in paths.items() if not isinstance(path, str)):
         raise TarryError(f"{option} must be the path of a file")
     return paths

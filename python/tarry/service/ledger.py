@@ -74,7 +74,7 @@ class Ledger:
         self._threads.shutdown()
 
     def _load(self) -> None:
-        self._is_in_step, forget_after = False, self._settings.forget_after
+        self._is_in_step, forget_after = False, self._settings.longest_silence
         forget_after = None if forget_after is None else seconds("forget_after", forget_after)
         self.state = State(self._threads, forget_after)
         if manifest := self.snapshots.manifest:

@@ -73,7 +73,7 @@ def designs(settings: Settings) -> list[Design]:
 
 def _design(name: str, given: Mapping[str, Any], settings: Settings) -> Design:
     fences = Fences(wkid=4326)
-    common: dict[str, Any] = {"drop_duplicates": True, "forget_after": settings.forget_after}
+    common: dict[str, Any] = {"drop_duplicates": True, "forget_after": settings.longest_silence}
     common |= {o: given[o] for o in StreamOptions.__annotations__ if o in given}
     common |= {o: None for o in ("history", "forget_after") if common.get(o) is False}
     call = _call(given, options := {"history": settings.history} | common, fences)

@@ -31,6 +31,8 @@ _TICK_SECONDS = 0.1
 # Nobody wants to watch a night go by, or the years after a stray date.
 _LONGEST_SILENCE_SECONDS = 5
 _PATIENCE_SECONDS = 60
+_ROLES = ("track_id_field", "time_field", "x_field", "y_field")
+_PLACED = schema_with({}).append(pa.field("_place", pa.float64()))
 
 
 def in_order(paths: Sequence[str], reading: Reading) -> tuple[pa.Table, str, int]:
@@ -39,8 +41,7 @@ def in_order(paths: Sequence[str], reading: Reading) -> tuple[pa.Table, str, int
     table = read(paths, backend="arrow", **{option: getattr(reading, option) for option in options})
     # A whole file shows what a request cannot: whether a bare `id` names tracks.
     if reading.track_id is None and len(table):
-        roles = ("track_id_field", "time_field", "x_field", "y_field")
-        call = call_of(motion, {role: getattr(reading, role) for role in roles})
+        call = call_of(motion, {role: getattr(reading, role) for role in _ROLES})
         ids = find_fields(wrap(table), call).ids
         own = {"track_id_field": str(ids[0])} if ids else {"track_id": Path(paths[0]).stem}
         reading = replace(reading, **own)  # type: ignore[arg-type]
@@ -54,9 +55,6 @@ def in_order(paths: Sequence[str], reading: Reading) -> tuple[pa.Table, str, int
             if _is_further(name, rest[name], [*rows.column_names, fixes.id_name]):
                 rows = rows.append_column(name, rest[name])
     return rows.rename_columns({ID: fixes.id_name}), fixes.id_name, sum(fixes.invalid.values())
-
-
-_PLACED = schema_with({}).append(pa.field("_place", pa.float64()))
 
 
 def _is_further(name: str, column: pa.ChunkedArray, taken: Sequence[str]) -> bool:
@@ -73,8 +71,7 @@ def replay(
     times = pc.cast(rows[TIME], pa.int64()).to_numpy() / 1e6
     due = np.minimum(np.diff(times, prepend=times[:1]) / speed, _LONGEST_SILENCE_SECONDS).cumsum()
     most = max(1, min(_MOST_ROWS, _MOST_BYTES * len(rows) // max(rows.nbytes, 1)))
-    roles = ("track_id_field", "time_field", "x_field", "y_field")
-    query = dict(zip(roles, [id_name, *BASICS.names[1:]], strict=True)) | {"wkid": "4326"}
+    query = dict(zip(_ROLES, [id_name, *BASICS.names[1:]], strict=True)) | {"wkid": "4326"}
     headers = {"Content-Type": "application/vnd.apache.arrow.stream"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     totals, sent, began = Counter(invalid=invalid), 0, time.monotonic()

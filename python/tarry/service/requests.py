@@ -1,6 +1,8 @@
 """What routes take from a request: its body within the limits, and its parameters."""
 
 import asyncio
+import gzip
+import io
 import zlib
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
@@ -61,14 +63,10 @@ class Bodies:
     def _inflated(self, body: bytes, coding: str) -> bytes:
         if coding.lower() != "gzip":
             raise TarryError(f"the Content-Encoding {coding[:40]!r} is not known: use gzip or none")
-        inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
         try:
-            body = inflater.decompress(body, self._most + 1)
-        except zlib.error as error:
-            raise TarryError(f"the body is not valid gzip ({error}): correct it") from error
-        if len(body) <= self._most and (not inflater.eof or inflater.unused_data):
-            raise TarryError("the body is not one whole gzip stream: send it again")
-        return body
+            return gzip.GzipFile(fileobj=io.BytesIO(body)).read(self._most + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise TarryError(f"the body is not valid gzip ({error}): send it again") from error
 
 
 async def parsed(parse: Callable[..., Parsed], body: bytes, *arguments: Any) -> Parsed:

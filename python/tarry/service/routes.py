@@ -190,8 +190,10 @@ class _Routes:
         return _geojson(orjson.dumps(feature))
 
     async def put_fence(self, request: Request) -> Response:
-        name = request.path_params["id"]
-        (feature,), new = await self._put(request, lambda own: [fencing.one_fence(name, own)])
+        name, spans = request.path_params["id"], self._ledger.allowances
+        (feature,), new = await self._put(
+            request, lambda own: [fencing.one_fence(name, own, spans)]
+        )
         return _geojson(orjson.dumps(feature), 201 if new else 200)
 
     async def post_fences(self, request: Request) -> Response:

@@ -17,6 +17,7 @@ from tarry.options import OnInvalid, TimeUnit, span
 Table = TypeVar("Table")
 
 _SHORTEST_TOKEN = 16
+_DAY_SECONDS = 86_400.0
 _KINDS: dict[Any, str] = {
     str: "text",
     int: "a whole number",
@@ -175,6 +176,13 @@ class Settings:
     @property
     def retention_seconds(self) -> float | None:
         return None if self.retention == "forever" else seconds("retention", self.retention)
+
+    @property
+    def longest_silence(self) -> str | float | None:
+        """A track that was never forgotten would keep its last fixes past any retention."""
+        if self.forget_after is not None or self.retention_seconds is None:
+            return self.forget_after
+        return max(self.retention_seconds, seconds("history", self.history), _DAY_SECONDS)
 
 
 def is_loopback(host: str) -> bool:

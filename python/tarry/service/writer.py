@@ -26,6 +26,8 @@ _MOST_ROWS = 500_000
 _CHORE_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 60
 _WARNING_SECONDS = 60
+# After a commit, a snapshot is written for this share of the time that the commit took.
+_SNAPSHOT_SHARE = 0.1
 
 
 @dataclass
@@ -106,7 +108,7 @@ class Writer:
                 self._do(jobs)
             elif self.trouble is not None or not self.ledger.snapshots.is_saving:
                 self._wake.wait(max(self._chores_due - began, 0))
-            self._do_chores((time.monotonic() - began) / 2)
+            self._do_chores((time.monotonic() - began) * _SNAPSHOT_SHARE)
         if self.trouble is None:
             with suppress(Unavailable):
                 self.ledger.save_now()

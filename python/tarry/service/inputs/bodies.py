@@ -1,6 +1,5 @@
 """A body of any format as fixes. Its content shows the format, since `curl -d` mislabels it."""
 
-import codecs
 import csv
 import io
 import re
@@ -60,16 +59,15 @@ class BodyReader:
         return NO_FIXES if row is None else self.row(row, PHONES)
 
     def _text(self, body: bytes, reading: Reading) -> pa.Table:
-        if body.removeprefix(codecs.BOM_UTF8).startswith(b"<"):
+        if suffix_shown_by(body[:64]) == ".xml":
             raise TarryError("the body is XML: send GPX, KML and the like with tarry replay")
         _refuse_far_too_wide(body, reading.separator)
-        is_wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         table = read_as_file(
             body,
             "csv",
             dayfirst=reading.dayfirst,
             separator=reading.separator,
-            encoding="utf-16" if is_wide else reading.encoding,
+            encoding=reading.encoding,
             track_id_field=[*filter(None, [reading.track_id_field]), *self._kept_text],
             time_field=reading.time_field,
         )

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarry.errors import TarryError
+from tarry.files.formats import suffix_shown_by
 from tarry.service.inputs.bodies import PHONES, BodyReader, read_as_file
 from tarry.service.inputs.fixes import ID, Fixes
 from tarry.service.refusals import TooLarge
@@ -61,7 +62,7 @@ class Poller:
         return bytes(body)
 
     def _read(self, body: bytes) -> Fixes:
-        is_xml = body.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
+        is_xml = suffix_shown_by(body[:1024]) == ".xml"
         fixes = self._reader.table(read_as_file(body, "xml" if is_xml else "pb"), PHONES)
         if not (self._feed.id_prefix and isinstance(rows := fixes.rows, pa.Table)):
             return fixes
