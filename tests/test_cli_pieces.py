@@ -151,3 +151,17 @@ def test_on_roads(check, helsinki_file, name, monkeypatch):
     drives = tarry.simulate(6, "15min", roads=helsinki_file).iloc[:, :4]
     assert check(drives, name, roads=helsinki_file) == 1
     assert check(drives[::-1].reset_index(drop=True), name, roads=helsinki_file) > 1
+
+
+def test_the_times_of_spark_are_moments_and_its_schema_is_not_passed_on(check, tmp_path):
+    df, key = fixes(), b"org.apache.spark.sql.parquet.row.metadata"
+    table = pa.table(df.assign(t=pd.to_datetime(df.t, unit="s"))).replace_schema_metadata()
+    path, int96 = tmp_path / "spark.parquet", {"use_deprecated_int96_timestamps": True}
+    with pq.ParquetWriter(path, table.schema, store_schema=False, **int96) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({key: '{"fields": [{"name": "t", "type": "timestamp"}]}'})
+    found = tarry.read(path, timezone="Asia/Tokyo").t[0]
+    assert found == pd.to_datetime(df.t, unit="s", utc=True).iloc[0]
+    assert check(path) == check(path, timezone="Asia/Tokyo") == 1
+    assert main(["motion", str(path), "-o", str(tmp_path / "out.parquet")]) == 0
+    assert key not in pq.read_metadata(tmp_path / "out.parquet").metadata

@@ -391,7 +391,7 @@ def test_a_value_after_a_trailing_separator_is_kept(read):
     assert df.column_4.iloc[-1] == "late"
 
 
-@pytest.mark.parametrize("last", ["Total,,-0.625,101.75", "Grand total:,,,", "Summe,,,2"])
+@pytest.mark.parametrize("last", ["Total,,-0.625,101.75", "Grand total:,,,", '"Summe","","","2"'])
 def test_a_row_of_totals_is_no_fix(read, last):
     pd.testing.assert_frame_equal(read(f"{CLEAN}{last}\n"), read(CLEAN))
     assert read(f"{CLEAN}Total,2014-06-17 15:00:00,1,2\n").vehicle_id[2] == "Total"

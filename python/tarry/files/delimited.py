@@ -157,6 +157,7 @@ def _without_totals(table: pa.Table, settings: Settings) -> pa.Table:
     if not len(table) or table[0].type != pa.string():
         return table
     times = [place for place, name in enumerate(table.column_names) if settings.is_time(name)]
-    is_untimed = times and not any(table[place][-1].is_valid for place in times if place)
+    lasts = [table[place][-1] for place in times if place]
+    is_untimed = times and all(not last.is_valid or last.equals(pa.scalar("")) for last in lasts)
     is_total = is_untimed and _TOTAL.fullmatch((table[0][-1].as_py() or "").strip())
     return table[:-1] if is_total else table

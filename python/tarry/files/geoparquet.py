@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tarry.files.columnar import SPARK_SCHEMA
 from tarry.files.geometry import shapes_of, with_geometry
 from tarry.frames.geoarrow import as_geoarrow, declared_geometries
 
@@ -23,18 +24,21 @@ _TYPES = {
 def write_parquet(table: pa.Table, path: Path, primary: str) -> None:
     import pyarrow.parquet as pq
 
+    # What an input file said of its columns no longer holds.
+    notes = {
+        k: v for k, v in (table.schema.metadata or {}).items() if k not in (b"geo", SPARK_SCHEMA)
+    }
     if shapes := declared_geometries(table.schema):
         columns = {}
         for name, crs in shapes.items():
             table, columns[name] = _described(table, name, crs)
         geo = {"version": "1.0.0", "primary_column": primary, "columns": columns}
-        notes = {**(table.schema.metadata or {}), b"geo": json.dumps(geo)}
-        table = table.replace_schema_metadata(notes)
+        notes[b"geo"] = json.dumps(geo)
     # Measures and shapes seldom repeat, and the search for repeats takes a third of the time.
     others = [
         f.name for f in table.schema if not (pa.types.is_floating(f.type) or f.name in shapes)
     ]
-    pq.write_table(table, path, use_dictionary=others)
+    pq.write_table(table.replace_schema_metadata(notes), path, use_dictionary=others)
 
 
 def _described(table: pa.Table, name: str, crs: Any) -> tuple[pa.Table, dict[str, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tarry.files.columnar import with_spark_zones
 from tarry.files.formats import FORMATS
 from tarry.files.sources import Source, naming_faults
 
@@ -45,7 +46,7 @@ class Pieces:
         for source in self.sources:
             with naming_faults(source), _open(source) as file:
                 for batch in file.iter_batches(PIECE_ROWS, columns=columns):
-                    yield pa.table(batch)
+                    yield with_spark_zones(pa.table(batch))
 
 
 def _open(source: Source) -> pq.ParquetFile:
