@@ -3,6 +3,7 @@
 import resource
 import signal
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -208,6 +209,21 @@ def test_a_silent_track_does_not_outlive_the_retention(serve, retention, kept):
     client.send_fixes([fix(3 * 86_400, track=name) for name in "bcd"])
     tracks = [own["properties"]["track_id"] for own in client.read("/objects")["features"]]
     assert sorted(tracks) == list(kept)
+
+
+def test_a_snapshot_waits_for_a_lull_but_not_forever(serve, monkeypatch):
+    add_entry, in_a_rush = Store.add_entry, []
+    monkeypatch.setattr(Store, "add_entry", lambda *own: (time.sleep(0.1), add_entry(*own)))
+    monkeypatch.setattr("tarry.service.ledger._WORK_PER_PAUSE", 0)
+    monkeypatch.setattr(writer, "_CHORE_SECONDS", 0.1)
+    client = serve(snapshot_after="350ms")
+    saved = client.service.writer.ledger.snapshots
+    while not saved.entry and len(in_a_rush) < 40:
+        in_a_rush.append(client.send_fixes(fix(len(in_a_rush))))
+    assert 4 < (first := saved.entry) <= 21
+    for second in range(100, 105):
+        client.send_fixes(fix(second))
+    eventually(lambda: saved.entry > first)
 
 
 def test_by_default_nothing_is_deleted(serve, tmp_path):

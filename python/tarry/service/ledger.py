@@ -33,6 +33,8 @@ log = logging.getLogger("tarry")
 
 # A snapshot waits for this many times as much work as the last one held up.
 _WORK_PER_PAUSE = 50
+# In a rush, it waits for a lull, or for this many times `snapshot_after`.
+_PATIENCE_IN_A_RUSH = 6
 
 
 class Ledger:
@@ -179,8 +181,9 @@ class Ledger:
             self.store.note(name, value)
         self.notes[name] = value
 
-    def save_when_due(self, spare_seconds: float) -> None:
-        enough = max(self._least_work, _WORK_PER_PAUSE * self._pause_seconds)
+    def save_when_due(self, spare_seconds: float, *, is_rush: bool) -> None:
+        least = self._least_work * (_PATIENCE_IN_A_RUSH if is_rush else 1)
+        enough = max(least, _WORK_PER_PAUSE * self._pause_seconds)
         if self._work_seconds > enough and not self.snapshots.is_saving:
             self._begin_snapshot()
         self.snapshots.go_on(spare_seconds)

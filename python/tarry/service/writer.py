@@ -36,6 +36,22 @@ class _Job:
     answer: asyncio.Future[Any]
 
 
+class _Load:
+    """Whether jobs took most of the last second or so."""
+
+    def __init__(self) -> None:
+        self._since, self._busy_seconds, self._is_high = time.monotonic(), 0.0, False
+
+    def add(self, busy_seconds: float) -> None:
+        self._busy_seconds += busy_seconds
+
+    def is_high(self) -> bool:
+        if (passed := time.monotonic() - self._since) >= _CHORE_SECONDS:
+            self._is_high = self._busy_seconds > passed / 2
+            self._since, self._busy_seconds = self._since + passed, 0.0
+        return self._is_high
+
+
 class Writer:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.ledger = settings, Ledger(settings)
@@ -46,7 +62,7 @@ class Writer:
         self._warned_at = -math.inf
         self._jobs: deque[_Job] = deque()
         self._wake, self._is_stopping = threading.Event(), False
-        self._chores_due = 0.0
+        self._chores_due, self._load = 0.0, _Load()
 
     async def start(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -106,6 +122,7 @@ class Writer:
             began = time.monotonic()
             if jobs := self._take():
                 self._do(jobs)
+                self._load.add(time.monotonic() - began)
             elif self.trouble is not None or not self.ledger.snapshots.is_saving:
                 self._wake.wait(max(self._chores_due - began, 0))
             self._do_chores((time.monotonic() - began) * _SNAPSHOT_SHARE)
@@ -155,7 +172,7 @@ class Writer:
     def _do_chores(self, spare_seconds: float) -> None:
         try:
             if self.trouble is None:
-                self.ledger.save_when_due(spare_seconds)
+                self.ledger.save_when_due(spare_seconds, is_rush=self._load.is_high())
             if time.monotonic() < self._chores_due:
                 return
             if self.trouble is not None:
