@@ -3,7 +3,6 @@
 import resource
 import signal
 import sqlite3
-import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from samples import OUTSIDE, YARD, fix, story, zigzag
 from serving import Client, Process, eventually
 from tarry import TarryError
 from tarry.service import databases, schema, snapshots, writer
+from tarry.service.ledger import Ledger
+from tarry.service.settings import Settings
 from tarry.service.store import Store
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -211,19 +212,26 @@ def test_a_silent_track_does_not_outlive_the_retention(serve, retention, kept):
     assert sorted(tracks) == list(kept)
 
 
-def test_a_snapshot_waits_for_a_lull_but_not_forever(serve, monkeypatch):
-    add_entry, in_a_rush = Store.add_entry, []
-    monkeypatch.setattr(Store, "add_entry", lambda *own: (time.sleep(0.1), add_entry(*own)))
-    monkeypatch.setattr("tarry.service.ledger._WORK_PER_PAUSE", 0)
-    monkeypatch.setattr(writer, "_CHORE_SECONDS", 0.1)
-    client = serve(snapshot_after="350ms")
-    saved = client.service.writer.ledger.snapshots
-    while not saved.entry and len(in_a_rush) < 40:
-        in_a_rush.append(client.send_fixes(fix(len(in_a_rush))))
-    assert 4 < (first := saved.entry) <= 21
-    for second in range(100, 105):
-        client.send_fixes(fix(second))
-    eventually(lambda: saved.entry > first)
+def test_a_snapshot_waits_for_a_lull_but_not_forever(tmp_path):
+    ledger = Ledger(Settings(store=str(tmp_path / "tarry.db"), snapshot_after="1h"))
+    ledger.open()
+    saved = []
+    for hours, is_rush in (0.5, False), (2, True), (2, False), (7, True):
+        ledger.advance(0)
+        ledger._work_seconds = hours * 3600
+        ledger.save_when_due(60, is_rush=is_rush)
+        saved.append(ledger.snapshots.entry)
+    ledger.close()
+    assert saved == [0, 0, 3, 4]
+
+
+def test_a_rush_is_when_jobs_take_most_of_the_time():
+    load, found = writer._Load(), []
+    for busy_seconds in 90, 10:
+        load._since -= 100
+        load.add(busy_seconds)
+        found += [load.is_high(), load.is_high()]
+    assert found == [True, True, False, False]
 
 
 def test_by_default_nothing_is_deleted(serve, tmp_path):
