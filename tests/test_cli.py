@@ -8,6 +8,7 @@ from pathlib import Path
 
 import geopandas
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tarry
 from tarry.cli import main
@@ -215,3 +216,10 @@ def test_pandas_still_comes_when_geometry_needs_it(tmp_path):
     command = [sys.executable, "-m", "tarry", "convert", source]
     rows = pd.read_csv(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
     assert rows.geometry[0] == "POINT (10 50)"
+
+
+def test_pandas_still_comes_for_a_list_of_times(tmp_path):
+    times = pa.array([[1]], pa.list_(pa.timestamp("ns")))
+    tarry.write(pa.table({"times": times}), source := tmp_path / "a.parquet")
+    command = [sys.executable, "-m", "tarry", "convert", source]
+    assert b"00:00:00.000000001" in subprocess.run(command, capture_output=True, check=True).stdout

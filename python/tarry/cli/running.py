@@ -23,7 +23,7 @@ from tarry.cli.flags import (
     as_flag,
 )
 from tarry.cli.piecewise import summary_in_pieces
-from tarry.cli.without_pandas import spare_pandas
+from tarry.cli.without_pandas import recall_pandas, spare_pandas
 from tarry.errors import TarryError
 from tarry.files.formats import FORMATS, as_suffix, is_road_file
 from tarry.files.sources import find_sources
@@ -82,6 +82,8 @@ def run(command: Command, *, is_program: bool) -> None:
     if kind in _MAPS:
         _draw(_worth_drawing(steps, fixes, result), output, kind, options)
         return
+    if FORMATS.get(f".{kind}") == "text" and any(map(pa.types.is_nested, result.schema.types)):
+        recall_pandas()
     writing = {"format": options.get("to"), **_picked(options, ("escape", "wkid"))}
     tarry.write(result, output or sys.stdout.buffer, **writing)
     sys.stdout.flush()

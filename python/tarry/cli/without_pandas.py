@@ -22,3 +22,8 @@ def spare_pandas() -> None:
         pa.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def recall_pandas() -> None:
+    """Without it, pyarrow can make no Python object of a time with nanoseconds."""
+    pa.table({}).to_pandas()
