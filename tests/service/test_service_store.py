@@ -13,6 +13,8 @@ from samples import OUTSIDE, YARD, fix, story, zigzag
 from serving import Client, Process, eventually
 from tarry import TarryError
 from tarry.service import databases, schema, snapshots, writer
+from tarry.service.ledger import Ledger
+from tarry.service.settings import Settings
 from tarry.service.store import Store
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -194,11 +196,42 @@ def test_retention_deletes_fixes_and_events_but_keeps_the_state(serve, store):
         subscriber.recv(20)
     client.stop()
 
-    client = serve(store=store)
+    client = serve(store=store, retention="1h")
     client.send_fixes(fix(3, OUTSIDE))
     assert [(own["id"], own["properties"]["FENCE_EVENT"]) for own in client.events()] == [
         (4, "exit")
     ]
+
+
+@pytest.mark.parametrize(("retention", "kept"), [("2d", "bcd"), ("forever", "abcd")])
+def test_a_silent_track_does_not_outlive_the_retention(serve, retention, kept):
+    client = serve(retention=retention)
+    client.send_fixes(fix(0))
+    client.send_fixes([fix(3 * 86_400, track=name) for name in "bcd"])
+    tracks = [own["properties"]["track_id"] for own in client.read("/objects")["features"]]
+    assert sorted(tracks) == list(kept)
+
+
+def test_a_snapshot_waits_for_a_lull_but_not_forever(tmp_path):
+    ledger = Ledger(Settings(store=str(tmp_path / "tarry.db"), snapshot_after="1h"))
+    ledger.open()
+    saved = []
+    for hours, is_rush in (0.5, False), (2, True), (2, False), (7, True):
+        ledger.advance(0)
+        ledger._work_seconds = hours * 3600
+        ledger.save_when_due(60, is_rush=is_rush)
+        saved.append(ledger.snapshots.entry)
+    ledger.close()
+    assert saved == [0, 0, 3, 4]
+
+
+def test_a_rush_is_when_jobs_take_most_of_the_time():
+    load, found = writer._Load(), []
+    for busy_seconds in 90, 10:
+        load._since -= 100
+        load.add(busy_seconds)
+        found += [load.is_high(), load.is_high()]
+    assert found == [True, True, False, False]
 
 
 def test_by_default_nothing_is_deleted(serve, tmp_path):
