@@ -8,7 +8,6 @@ from pathlib import Path
 
 import geopandas
 import pandas as pd
-import pyarrow as pa
 import pytest
 import tarry
 from tarry.cli import main
@@ -200,26 +199,3 @@ def test_roads_from_a_zipped_folder_and_a_line_as_the_track(tmp_path, capfd, mon
     assert printed(capfd).ROUTE_WAY_ID.tolist() == ["High"]
     assert main([*command, "nmae"]) == 2
     assert "--road-id-field is 'nmae'" in capfd.readouterr().err
-
-
-@pytest.mark.parametrize(("given", "made"), [("csv", "parquet"), ("parquet", "csv")])
-def test_plain_files_need_no_pandas(tmp_path, given, made):
-    tarry.write(two_buses(), source := tmp_path / f"buses.{given}")
-    command = [sys.executable, "-X", "importtime", "-m", "tarry", "stay", source, "-o", f"a.{made}"]
-    imports = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr
-    assert (b"pyarrow.lib" in imports, b"pandas.core" in imports) == (True, False)
-    assert tarry.read(tmp_path / f"a.{made}").N.tolist() == tarry.stay(two_buses()).N.tolist()
-
-
-def test_pandas_still_comes_when_geometry_needs_it(tmp_path):
-    tarry.write(two_buses(), source := tmp_path / "buses.gpkg")
-    command = [sys.executable, "-m", "tarry", "convert", source]
-    rows = pd.read_csv(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
-    assert rows.geometry[0] == "POINT (10 50)"
-
-
-def test_pandas_still_comes_for_a_list_of_times(tmp_path):
-    times = pa.array([[1]], pa.list_(pa.timestamp("ns")))
-    tarry.write(pa.table({"times": times}), source := tmp_path / "a.parquet")
-    command = [sys.executable, "-m", "tarry", "convert", source]
-    assert b"00:00:00.000000001" in subprocess.run(command, capture_output=True, check=True).stdout

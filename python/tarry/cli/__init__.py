@@ -11,7 +11,6 @@ from tarry.errors import TarryError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    is_program = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         if arguments and arguments[0] in SERVICE_COMMANDS:
@@ -24,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
-            run(command, is_program=is_program)
+            run(command)
     except TarryError as error:
         _say(f"error: {error}")
         return 2

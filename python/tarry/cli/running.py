@@ -23,9 +23,8 @@ from tarry.cli.flags import (
     as_flag,
 )
 from tarry.cli.piecewise import summary_in_pieces
-from tarry.cli.without_pandas import recall_pandas, spare_pandas
 from tarry.errors import TarryError
-from tarry.files.formats import FORMATS, as_suffix, is_road_file
+from tarry.files.formats import as_suffix, is_road_file
 from tarry.files.sources import find_sources
 from tarry.files.writing import written_suffix
 from tarry.inputs.names import plain
@@ -36,8 +35,7 @@ _MAPS = ("html", "png", "svg", "pdf")
 _FIELDS = ("track_id_field", "time_field", "x_field", "y_field")
 
 
-def run(command: Command, *, is_program: bool) -> None:
-    """`is_program` says that nothing else will run in this process."""
+def run(command: Command) -> None:
     options = dict(command.options)
     if options.get("track_id_field") in ([""], ["[]"]):
         options["track_id_field"] = []
@@ -47,9 +45,6 @@ def run(command: Command, *, is_program: bool) -> None:
     is_explore = command.steps[0][0] == "explore"
     kind = _output_kind(output, options.get("to"), is_explore)
     inputs = _inputs(command.inputs)
-    gear = [own[option] for _, own in command.steps for option in FILE_PARAMETERS if option in own]
-    if is_program and not gear and FORMATS.get(f".{kind}") in ("text", "parquet", "arrow"):
-        spare_pandas()
 
     # Refuse what can be refused before a long read.
     steps = [(n, with_gear(n, own, reading)) for n, own in command.steps if n in OPERATORS]
@@ -68,6 +63,7 @@ def run(command: Command, *, is_program: bool) -> None:
         _draw(drawn, output, kind, {**options, "names": names if len(names) > 1 else None})
         return
     sources: Any = find_sources(inputs, suffix)
+    gear = [own[option] for _, own in command.steps for option in FILE_PARAMETERS if option in own]
     if output is not None:
         _spare(output, [*(source.path for source in sources), *gear])
     summary = None
@@ -82,8 +78,6 @@ def run(command: Command, *, is_program: bool) -> None:
     if kind in _MAPS:
         _draw(_worth_drawing(steps, fixes, result), output, kind, options)
         return
-    if FORMATS.get(f".{kind}") == "text" and any(map(pa.types.is_nested, result.schema.types)):
-        recall_pandas()
     writing = {"format": options.get("to"), **_picked(options, ("escape", "wkid"))}
     tarry.write(result, output or sys.stdout.buffer, **writing)
     sys.stdout.flush()
