@@ -14,3 +14,8 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Something refers to what does not exist, which only an altered snapshot can bring about.
+pub fn damaged() -> Error {
+    Error::Input("the snapshot's parts do not fit together: load an earlier copy".into())
+}

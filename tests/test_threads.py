@@ -12,6 +12,7 @@ from threading import Event, Timer
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tarry
 from fuzz.calls import required
@@ -167,3 +168,14 @@ def test_threads_that_take_turns_at_ticks_change_no_bit(
         results.append(join(*sides, every=25, position=position, method=method, **options))
     assert len(results[0]) > 1000
     assert all(result.equals(results[0]) for result in results)
+
+
+def test_clusters_keep_their_ids_when_threads_take_turns(monkeypatch):
+    # Silences of all tracks end every lineage.
+    df = wanderers(2, 40_000, 400).eval("t = t + t // 3000 * 1000")
+    results = []
+    for threads in "1", "4":
+        monkeypatch.setenv("TARRY_THREADS", threads)
+        results.append(tarry.moving_clusters(pa.table(df), every=25, cluster_dist=500))
+    assert 100 < len(results[0]["CLUSTER_ID"].unique()) < len(results[0]) / 2
+    assert results[0].equals(results[1])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, Unpack
 
 from tarry.errors import TarryError
-from tarry.operators import FrameT, operator, run
+from tarry.operators import FrameT, is_fences, operator, run
 from tarry.options import (
     MOST_COUNT,
     Duration,
@@ -132,7 +132,7 @@ def range_count(
     """
     options = _ticks(every, max_gap, position, cluster_dist, cluster_speed, destination_field)
     options |= _search(method, shed, budget) | {"question": "count"}
-    if type(queries).__name__ == "Fences":
+    if is_fences(queries):
         if any(size is not None for size in (radius, width, height)):
             raise TarryError("fences have their own extent: give the radius to Fences instead")
         options |= {"sizes": [], "against": "fences", "fences": queries}

@@ -83,3 +83,8 @@ def call_of(function: Operator, options: Mapping[str, Any]) -> Call:
 def is_spark(df: object) -> bool:
     spark = sys.modules.get("pyspark.sql")
     return spark is not None and isinstance(df, spark.DataFrame)
+
+
+def is_fences(source: object) -> bool:
+    fences = sys.modules.get("tarry.fences")
+    return fences is not None and isinstance(source, fences.Fences)

@@ -9,7 +9,7 @@ use arrow_cast::cast;
 use arrow_schema::{Schema, SchemaRef};
 use arrow_select::interleave::interleave;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, damaged};
 
 /// Each row has a handle, and later rows have larger ones. Memory follows the rows not released.
 pub struct RowStore {
@@ -86,7 +86,6 @@ impl RowStore {
     /// The segment and index of each row. It is fastest for handles in order.
     fn locate(&self, handles: impl Iterator<Item = u64>) -> Result<Vec<(usize, usize)>> {
         const NEAR: usize = 16;
-        let missing = || Error::Input("the stream's snapshot lacks a row that it needs".into());
         let mut places = Vec::with_capacity(handles.size_hint().1.unwrap_or(0));
         // What follows the last place in its segment.
         let (mut place, mut onwards) = ((0, 0), &[][..]);
@@ -95,9 +94,9 @@ impl RowStore {
                 (place.1, onwards) = (place.1 + steps, &onwards[steps..]);
             } else {
                 let number = self.segments.iter().rposition(|segment| segment.handles[0] <= handle);
-                let number = number.ok_or_else(missing)?;
+                let number = number.ok_or_else(damaged)?;
                 let own = &self.segments[number].handles;
-                place = (number, own.binary_search(&handle).map_err(|_| missing())?);
+                place = (number, own.binary_search(&handle).map_err(|_| damaged())?);
                 onwards = &own[place.1..];
             }
             places.push(place);

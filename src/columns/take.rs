@@ -11,7 +11,7 @@ use arrow_schema::{DataType, Field};
 use arrow_select::interleave::interleave;
 
 use super::fixes::id_columns;
-use crate::error::Result;
+use crate::error::{Result, damaged};
 use crate::parallel;
 
 /// From a column that lies in chunks.
@@ -40,6 +40,9 @@ pub fn gather(values: &dyn Array, indices: &[u32]) -> Result<ArrayRef> {
         let taken = parallel::collect(indices.len(), |at| values[indices[at] as usize]);
         let taken = PrimitiveArray::<T>::new(taken.into(), None);
         Arc::new(taken.with_data_type(array.data_type().clone()))
+    }
+    if indices.iter().copied().reduce(u32::max).is_some_and(|most| most as usize >= values.len()) {
+        return Err(damaged());
     }
     Ok(downcast_primitive_array!(
         values => numbers(values, indices),

@@ -39,6 +39,10 @@ struct Roster<Tracks> {
 }
 
 impl<Tracks> Roster<Tracks> {
+    fn present(&self) -> Present<'_, Tracks> {
+        Present { numbers: &self.listed, tracks: &self.tracks }
+    }
+
     #[inline(always)]
     fn list(&mut self, numbers: &[u32]) {
         let is_listed = &mut self.is_listed[..];
@@ -80,6 +84,20 @@ impl<S: Sweep> Timeline<S> {
         !roster.is_listed[number as usize]
     }
 
+    /// Whether one from a snapshot fits that many track numbers on each side.
+    pub fn is_sound(&self, sweep: &S, counts: [usize; 2]) -> bool {
+        let fits = |(roster, count): (&Roster<S::Tracks>, usize)| {
+            [roster.is_listed.len(), roster.tracks.count()] == [count; 2]
+                && roster.listed.iter().all(|&number| (number as usize) < count)
+        };
+        self.rosters.iter().zip(counts).all(fits)
+            && sweep.is_sound(
+                &self.state,
+                self.rosters.each_ref().map(Roster::present),
+                &self.answers,
+            )
+    }
+
     pub fn check(&self, sweep: &S) -> Result<()> {
         self.rosters.iter().try_for_each(|roster| sweep.check(&roster.tracks))
     }
@@ -119,7 +137,8 @@ impl<S: Sweep> Timeline<S> {
         complete: Time,
     ) -> Result<()> {
         let schedule = run.sweep.schedule();
-        let is_bridged = next.is_some_and(|next| elapsed(self.latest, next) <= schedule.bridge);
+        let since = self.running.map_or(self.latest, |end| self.latest.min(end));
+        let is_bridged = next.is_some_and(|next| elapsed(since, next) <= schedule.bridge);
         while let Some(end) = self.running.map(|end| schedule.after(end)) {
             if end > complete || next.is_some_and(|next| next <= end) {
                 break;
@@ -161,10 +180,7 @@ impl<S: Sweep> Timeline<S> {
             });
             *sorted = listed.len();
         }
-        let present = self
-            .rosters
-            .each_ref()
-            .map(|own| Present { numbers: &own.listed, tracks: &own.tracks });
+        let present = self.rosters.each_ref().map(Roster::present);
         // The one period of all time begins with its data.
         let start = Some(run.sweep.schedule().start_of(end)).filter(|&start| start > Time::MIN);
         let before = run.sweep.rows(&self.answers);

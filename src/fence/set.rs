@@ -13,7 +13,7 @@ use super::index::{SEVERAL, Word};
 use super::layer::Layer;
 use super::marks::{BLOCK, Marks};
 use super::shape::Pieces;
-use crate::error::{Error, Result};
+use crate::error::{Result, damaged};
 use crate::space::{Point, Space, wrap};
 use crate::track::{Span, Time};
 
@@ -22,6 +22,7 @@ const GROWTH: usize = 8;
 
 /// A fence applies to fixes after the first time, up to the second.
 type Life = (Time, Time);
+type Page = Arc<Vec<Life>>;
 
 const PAGE: usize = 512;
 const ALWAYS: Life = (Time::MIN, Time::MAX);
@@ -31,7 +32,7 @@ pub struct FenceSet {
     space: Space,
     layers: Vec<Arc<Layer>>,
     /// By number, in pages that sets share. Fences on no page always apply.
-    lives: Vec<Option<Arc<Vec<Life>>>>,
+    lives: Vec<Option<Page>>,
     /// One more than the highest number.
     count: usize,
     /// How many fences were removed since the last merge of all layers.
@@ -252,8 +253,11 @@ impl FenceSet {
     }
 
     pub fn from_bytes(space: Space, bytes: &[u8]) -> Result<Self> {
-        let (added, lives) = postcard::from_bytes(bytes)
-            .map_err(|_| Error::Input("the snapshot's fences are damaged".into()))?;
+        let (added, lives): (Pieces, Vec<Option<Page>>) =
+            postcard::from_bytes(bytes).map_err(|_| damaged())?;
+        if !added.is_sound() || lives.iter().flatten().any(|page| page.len() != PAGE) {
+            return Err(damaged());
+        }
         let change = Change { added, removed: Vec::new(), after: Time::MIN, past: Time::MIN };
         Ok(Self { lives, ..Self::new(space) }.changed(change))
     }

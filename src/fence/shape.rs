@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use wkb::reader::{Polygon, Wkb};
 
+use super::index::SEVERAL;
 use super::seam::Seam;
 use crate::space::{Point, Space, mercator};
 
@@ -42,6 +43,19 @@ impl Pieces {
             self.vertices.extend(line);
         }
         self.pieces.push(Piece { fence, radius, lines: first..self.lines.len() });
+    }
+
+    /// Whether pieces from a snapshot are as `Shapes` would make them.
+    pub fn is_sound(&self) -> bool {
+        let is_line = |line: &Range<usize>| line.len() >= 2 && line.end <= self.vertices.len();
+        let is_piece = |piece: &Piece| {
+            let lines = self.lines.get(piece.lines.clone());
+            lines.is_some_and(|lines| lines.iter().all(is_line))
+                && piece.radius.is_none_or(|radius| radius > 0.0)
+                && piece.fence < SEVERAL - 1
+        };
+        self.pieces.iter().all(is_piece)
+            && self.vertices.iter().all(|point| point.square().is_finite())
     }
 
     pub fn extend(&mut self, other: &Pieces, keep: impl Fn(u32) -> bool) {

@@ -9,7 +9,7 @@ use super::search::{Memory, Search, SearchOptions};
 use super::tally::Ask;
 use crate::error::Result;
 use crate::space::Spot;
-use crate::sweep::{Present, Report, Schedule, Sweep};
+use crate::sweep::{Present, Report, Schedule, Sweep, Tracks};
 use crate::track::{Column, Side, Span, Table, Ticks, Time, Units, each, elapsed};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -166,6 +166,17 @@ impl Sweep for Encounters {
 
     fn pause(&self, state: &mut Meetings, answers: &mut Vec<Encounter>) {
         self.close(state.open.drain(..), answers);
+    }
+
+    fn is_sound(
+        &self,
+        state: &Meetings,
+        present: [Present<Movers>; 2],
+        _: &Vec<Encounter>,
+    ) -> bool {
+        let mut tracks = state.open.iter().flat_map(|own| own.tracks);
+        tracks.all(|number| (number as usize) < present[0].tracks.count())
+            && self.ticking.is_sound(present)
     }
 
     fn rows(&self, answers: &Vec<Encounter>) -> usize {

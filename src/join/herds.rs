@@ -13,7 +13,7 @@ use crate::counting::order_by;
 use crate::error::Result;
 use crate::parallel;
 use crate::space::{Point, Spot, convex_hull};
-use crate::sweep::{Present, Report, Schedule, Sweep};
+use crate::sweep::{Merger, Present, Report, Schedule, Sweep};
 use crate::track::{Column, Side, Table, Ticks, Time, Units, each};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -29,6 +29,9 @@ pub struct HerdOptions {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Herd {
     time: Time,
+    /// The tick before, for `merged`.
+    #[serde(skip)]
+    earlier: Time,
     id: u64,
     center: Point,
     radius: f64,
@@ -72,6 +75,7 @@ impl Herds {
         };
         Herd {
             time,
+            earlier: time.saturating_sub_unsigned(self.ticking.every),
             id: 0,
             center,
             radius: space
@@ -111,6 +115,20 @@ impl Lineage {
             self.ids.extend(herd.members.iter().map(|&number| (number, herd.id)));
         }
     }
+}
+
+/// Only the ids depend on earlier ticks, so they are given again.
+fn merged(all: Vec<Vec<Herd>>) -> Vec<Herd> {
+    let mut herds = Vec::from_iter(all.into_iter().flatten());
+    herds.sort_by_key(|herd| herd.time);
+    let (mut lineage, mut last) = (Lineage::default(), None);
+    for tick in herds.chunk_by_mut(|a, b| a.time == b.time) {
+        if last.replace(tick[0].time) != Some(tick[0].earlier) {
+            lineage.ids.clear();
+        }
+        lineage.name(tick);
+    }
+    herds
 }
 
 impl Sweep for Herds {
@@ -154,6 +172,14 @@ impl Sweep for Herds {
 
     fn pause(&self, lineage: &mut Lineage, _: &mut Vec<Herd>) {
         lineage.ids.clear();
+    }
+
+    fn merger(&self, _: &Lineage) -> Option<Merger<Vec<Herd>>> {
+        Some(merged)
+    }
+
+    fn is_sound(&self, _: &Lineage, present: [Present<Movers>; 2], _: &Vec<Herd>) -> bool {
+        self.ticking.is_sound(present)
     }
 
     fn rows(&self, answers: &Vec<Herd>) -> usize {

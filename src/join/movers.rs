@@ -57,6 +57,10 @@ struct LongGaps {
 }
 
 impl Tracks for Movers {
+    fn count(&self) -> usize {
+        self.times.len().min(self.points.len())
+    }
+
     fn resize(&mut self, count: usize) {
         self.times.resize(count, Time::MIN);
         self.points.resize(count, Point::default());
@@ -68,11 +72,6 @@ impl Tracks for Movers {
 }
 
 impl Movers {
-    /// One more than the highest number.
-    pub fn count(&self) -> usize {
-        self.times.len()
-    }
-
     pub fn readings(&self, number: u32) -> [f64; 3] {
         self.readings.get(number as usize).copied().unwrap_or([f64::NAN; 3])
     }
@@ -109,6 +108,13 @@ impl Ticking {
             keeps_legs: legs || options.position != Position::Last,
             keeps_readings: readings,
         })
+    }
+
+    pub fn is_sound(&self, sides: [Present<Movers>; 2]) -> bool {
+        let has_legs = |Present { numbers, tracks }: Present<Movers>| {
+            numbers.iter().all(|&number| (number as usize) < tracks.others.len())
+        };
+        !self.keeps_legs || sides.into_iter().all(has_legs)
     }
 
     pub fn answers(&self, tick: Time) -> bool {

@@ -60,6 +60,14 @@ impl Sheet {
         }
     }
 
+    pub fn has_its_matches(&self) -> bool {
+        self.listings.iter().all(|&Listing { count, part, first, .. }| {
+            let end = first as usize + count as usize;
+            let has_them = |part: &Part| end <= part.objects.len().min(part.metres.len());
+            count > 0 && self.parts.get(part as usize).is_some_and(has_them)
+        })
+    }
+
     /// Its pairs that `other` lacks, dated as `at` is.
     pub fn without(&self, other: &Sheet, at: &Sheet, change: i8) -> Sheet {
         let others =
@@ -123,6 +131,11 @@ impl Sheets {
         let mut sheets = Vec::from_iter(all.into_iter().flat_map(|own| own.sheets));
         sheets.sort_by_key(|sheet| sheet.time);
         Sheets { sheets, rows }
+    }
+
+    pub fn is_sound(&self, row: Row) -> bool {
+        self.sheets.iter().map(|sheet| row.count(&sheet.listings)).sum::<usize>() == self.rows
+            && (row == Row::Query || self.sheets.iter().all(Sheet::has_its_matches))
     }
 
     /// In rows. A sheet itself takes the memory of a few.

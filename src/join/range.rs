@@ -238,6 +238,12 @@ impl Sweep for Join {
         (is_alone && self.search.can_skip_ticks(&state.memory)).then_some(Sheets::merged)
     }
 
+    fn is_sound(&self, state: &JoinState, present: [Present<Movers>; 2], sheets: &Sheets) -> bool {
+        self.ticking.is_sound(present)
+            && state.before.has_its_matches()
+            && sheets.is_sound(self.row())
+    }
+
     fn rows(&self, sheets: &Sheets) -> usize {
         sheets.weight()
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{EARTH_RADIUS, Point, Space, wrap};
+use super::{EARTH_RADIUS, Point, Space, sin_cos, wrap};
 
 /// Below this angle in radians, about 60 km, a few terms of a series are as good as a float gets.
 const SMALL_ANGLE: f64 = 0.005;
@@ -19,7 +19,7 @@ impl Space {
     #[inline]
     pub fn waypoint(self, point: Point) -> Waypoint {
         let (sin, cos) =
-            if self == Space::Sphere { point.y.to_radians().sin_cos() } else { (0.0, 1.0) };
+            if self == Space::Sphere { sin_cos(point.y) } else { (0.0, 1.0) };
         Waypoint { point, sin, cos }
     }
 

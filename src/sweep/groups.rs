@@ -167,6 +167,11 @@ impl Sweep for HangoutGroups {
         Ok(())
     }
 
+    fn is_sound(&self, _: &(), _: [Present<Vec<Idler>>; 2], answers: &Groups) -> bool {
+        answers.groups.iter().map(|group| group.count as usize).sum::<usize>()
+            == answers.members.len()
+    }
+
     fn rows(&self, answers: &Groups) -> usize {
         answers.groups.len() + answers.members.len() / 4
     }

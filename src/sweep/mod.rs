@@ -25,6 +25,8 @@ pub struct Report {
 
 /// All that a sweep remembers of one side's tracks, by number.
 pub trait Tracks: Stored + Default {
+    /// One more than the highest number.
+    fn count(&self) -> usize;
     /// Adds tracks not yet seen, up to that many.
     fn resize(&mut self, count: usize);
     /// Makes one a track not yet seen.
@@ -32,6 +34,10 @@ pub trait Tracks: Stored + Default {
 }
 
 impl<Track: Stored + Default> Tracks for Vec<Track> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
     fn resize(&mut self, count: usize) {
         self.resize_with(count, Track::default);
     }
@@ -113,6 +119,14 @@ pub trait Sweep: Send + Sync + 'static {
     fn merger(&self, _state: &Self::State) -> Option<Merger<Self::Answers>> {
         None
     }
+
+    /// Whether what comes from a snapshot refers only to things that exist.
+    fn is_sound(
+        &self,
+        state: &Self::State,
+        present: [Present<Self::Tracks>; 2],
+        answers: &Self::Answers,
+    ) -> bool;
 
     /// Once a whole frame has been taken, refuses it if the options do not suit it.
     fn check(&self, _tracks: &Self::Tracks) -> Result<()> {

@@ -53,7 +53,7 @@ def summary_in_pieces(
     if not _is_as_stored(sample, pieces, plan):
         return None
     run = _Run(pieces, plan, sample)
-    # A frame runs on every core, and a stream on one.
+    # A frame is quicker than a stream.
     return plan.apply(run.whole()) if pieces.rows <= run.most_rows else run.result()
 
 

@@ -15,7 +15,7 @@ use crate::columns::{
     Chunk, InvalidRows, Layout, RowStore, id_columns, is_whole, read_ids, to_output, track_hashes,
 };
 use crate::counting::order_of;
-use crate::error::{Error, Result};
+use crate::error::{Result, damaged};
 use crate::track::{Column, Equipment, Label, Operator, Tabulate, Time};
 
 /// A fix dated further past the wall clock would make the rest of its track late.
@@ -302,8 +302,4 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
         (self.rows_seen, self.fleet, self.ids, self.rows) = (rows_seen, fleet, ids, rows);
         Ok(())
     }
-}
-
-pub fn damaged() -> Error {
-    Error::Input("the snapshot's parts do not fit together: load an earlier copy".into())
 }

@@ -35,6 +35,12 @@ impl Members {
         self.members.len()
     }
 
+    pub fn is_sound(&self) -> bool {
+        let mut numbers =
+            self.by_handle.values().chain(self.by_key.values()).chain(&self.free_numbers);
+        numbers.all(|&number| (number as usize) < self.span())
+    }
+
     /// The number for each handle of a track in `ids`, given with the time of one of its fixes.
     pub fn number(&mut self, heard: &[(u64, Time)], ids: &RowStore) -> Result<Vec<u32>> {
         let handles = heard.iter().map(|&(handle, _)| handle);
@@ -74,7 +80,7 @@ impl Members {
     }
 
     pub fn name(&self, numbers: &[u32], ids: &RowStore) -> Result<ArrayRef> {
-        let handle = |number: u32| self.members[number as usize].as_ref().map(|own| own.handle);
+        let handle = |number: u32| Some(self.members.get(number as usize)?.as_ref()?.handle);
         let named = |numbers: &mut dyn Iterator<Item = u32>| {
             let taken = ids.take(numbers.filter_map(handle));
             taken.map(|taken| as_one(taken.columns().to_vec(), taken.num_rows()))

@@ -12,11 +12,11 @@ use arrow_array::{Array, ArrayRef};
 pub use self::relay::Relay;
 use self::waiting::Waiting;
 use super::clock::median_time;
-use super::engine::{Engine, Summary, damaged};
+use super::engine::{Engine, Summary};
 use super::history::encode;
 use super::{Batch, Live, Pushed, Results, Snapshot, StreamOptions};
 use crate::columns::{Layout, Namer, RowStore, no_columns, to_output};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, damaged};
 use crate::sweep::{Report, Sweep};
 use crate::track::{Equipment, Operator, Side, Tabulate, Ticks, Time, elapsed};
 
@@ -210,6 +210,9 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
         let (objects, queries);
         (objects, queries, self.waiting, self.fixes_since_reading) =
             postcard::from_bytes(&snapshot.state).map_err(|_| damaged())?;
+        if !self.waiting.is_sound(&self.sweep) {
+            return Err(damaged());
+        }
         let parts = [(objects, &snapshot.ids), (queries, &snapshot.rows)];
         self.engines.iter_mut().zip(parts).try_for_each(|(engine, (state, ids))| {
             engine.restore(&Snapshot { state, ids: ids.clone(), rows: no_columns() })

@@ -50,6 +50,14 @@ impl<S: Sweep> Waiting<S> {
         Self { members, timeline, has_answers: false, unsorted, periods, answered: Time::MIN }
     }
 
+    pub fn is_sound(&self, sweep: &S) -> bool {
+        let counts = self.members.each_ref().map(Members::span);
+        let mut fixes = self.periods.values().flatten().chain(&self.unsorted);
+        self.members.iter().all(Members::is_sound)
+            && fixes.all(|&(side, number, _)| (number as usize) < counts[side as usize])
+            && self.timeline.is_sound(sweep, counts)
+    }
+
     /// Takes fixes that are in order within each track, and the handles of tracks that are gone.
     pub fn add(
         &mut self,
