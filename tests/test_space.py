@@ -88,3 +88,31 @@ def test_the_threshold_is_exact_at_any_size(degrees, lat):
 def test_coordinates_that_are_refused(x, y, options, message):
     with pytest.raises(tarry.TarryError, match=message):
         tarry.stay(track((0, x, y), (400, x, y)), **options)
+
+
+@pytest.mark.parametrize("wkid", [4301, 4820, 4807], ids=["datum", "meridian", "grads"])
+def test_degrees_of_another_system_are_the_same_places(wkid):
+    usual = pd.DataFrame({"uid": [1], "t": [0], "x": [139.7], "y": [35.7]})
+    x, y = Transformer.from_crs(4326, wkid, always_xy=True).transform(139.7, 35.7)
+    other = usual.assign(x=x, y=y)
+    for queries in usual, usual[["x", "y"]]:
+        pairs = tarry.knn_join(other, queries, wkid=wkid, query_fields={"wkid": 4326})
+        assert pairs.JOIN_DISTANCE[0] < 0.1
+    assert tarry.hangout(other, min_dwell=0, wkid=wkid).HANGOUT_GEOHASH[0] == "xn774fy"
+
+
+@pytest.mark.parametrize("wkid", [4269, 4258, 4283, 4979, "OGC:CRS84"])
+def test_modern_datums_are_taken_as_they_are(wkid):
+    df = pd.DataFrame({"t": [0, 600], "x": 263.25, "y": 30.5})
+    assert tarry.stay(df, wkid=wkid).STAY_CENTER_X[0] == 263.25
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_many_points_are_projected_alike_on_any_threads(threads, monkeypatch):
+    monkeypatch.setenv("TARRY_THREADS", threads)
+    x = np.linspace(3e5, 7e5, 150_001)
+    df = pd.DataFrame({"uid": range(len(x)), "t": 0, "x": x, "y": 4e6})
+    lon, lat = Transformer.from_crs(32618, 4326, always_xy=True).transform(df.x, df.y)
+    cells = tarry.hangout(df, min_dwell=0, wkid=32618).HANGOUT_CELL
+    assert cells.equals(tarry.hangout(df.assign(x=lon, y=lat), min_dwell=0).HANGOUT_CELL)
+    assert df.x[0] == 3e5
