@@ -107,3 +107,13 @@ def test_spellings_of_a_span(span):
 def test_times_that_are_refused(times, message):
     with pytest.raises(tarry.TarryError, match=message):
         tarry.stay(parked(times), time_threshold=0)
+
+
+def test_a_query_past_the_end_of_the_objects_unit_has_no_time():
+    def fix(time):
+        return pa.table({"uid": [1], "t": [time], "x": [0.0], "y": [0.0]})
+
+    # As nanoseconds, this would wrap round to zero.
+    objects, queries = pa.scalar(0, pa.timestamp("ns")), pa.scalar(2**55, pa.timestamp("s"))
+    with pytest.warns(tarry.InvalidRowsWarning, match="1 with no time"):
+        assert not len(tarry.knn_join(fix(objects), fix(queries)))

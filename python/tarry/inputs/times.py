@@ -89,7 +89,10 @@ def in_format(column: pa.ChunkedArray, own: TimeFormat, wanted: TimeFormat, name
     if all(map(pa.types.is_timestamp, kinds)) and bool(own.type.tz) == bool(wanted.type.tz):
         ticks = column.cast(own.type).cast(pa.int64())
         scale = _NANOS[own.type.unit] / _NANOS[wanted.type.unit]
-        ticks = pc.if_else(pc.equal(ticks, -(2**63)), None, ticks) if scale != 1 else ticks
+        # NaT is no time, and neither is one that the objects' unit cannot count to.
+        limit = (2**63 - 1) // round(max(scale, 1)) - round(1 / scale)
+        fits = pc.and_(pc.greater_equal(ticks, -limit), pc.less_equal(ticks, limit))
+        ticks = pc.if_else(fits, ticks, None) if scale != 1 else ticks
         if scale < 1:
             ticks = pc.divide(pc.round_to_multiple(ticks, round(1 / scale), "up"), round(1 / scale))
         return (pc.multiply(ticks, round(scale)) if scale > 1 else ticks).cast(wanted.type)
