@@ -148,3 +148,26 @@ def test_errors_say_what_to_change(df, options, message):
 def test_a_frame_with_untyped_columns_and_no_rows():
     stays = tarry.stay(pd.DataFrame(columns=["uid", "time", "lon", "lat"]))
     assert stays.shape == (0, 7)
+
+
+@pytest.mark.parametrize("name", ["source_file", "course_id", "speed_sensor"])
+def test_a_column_that_only_mentions_a_measure_may_tell_tracks_apart(name):
+    with pytest.raises(tarry.TarryError, match="set track_id_field"):
+        tarry.stay(named(name, "t", "x", "y"))
+
+
+def test_owntracks_messages():
+    phone = {"_type": "location", "tid": "ne", "t": "u", "lat": 1, "lon": 2}
+    df = pd.DataFrame(phone | {"tst": [1_700_000_000, 1_700_000_600], "acc": [5, 900]})
+    assert tarry.stay(df).tid.tolist() == ["ne"]
+    assert tarry.label_noise(df).NOISE_REASON[1] == "accuracy"
+    two = pd.concat([df.assign(topic=f"owntracks/{user}/phone") for user in "ab"])
+    assert tarry.stay(two).N.tolist() == [2, 2]
+    with pytest.raises(tarry.TarryError, match="set track_id_field"):
+        tarry.stay(two.rename(columns={"topic": "username"}))
+
+
+def test_owntracks_names_mean_other_things_elsewhere():
+    df = two_buses(tid=1, acc=900)
+    assert tarry.stay(df).vehicle_id.tolist() == [3, 7]
+    assert "accuracy" not in tarry.label_noise(df).NOISE_REASON.tolist()

@@ -11,9 +11,17 @@ import pyarrow.compute as pc
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.base import Frame, Name
-from tarry.inputs.names import Role, is_added, is_measure, mentioning, named, plain, result_position
+from tarry.inputs.names import (
+    Role,
+    is_added,
+    is_measure,
+    mentioning,
+    named,
+    owntracks_ids,
+    plain,
+    result_position,
+)
 from tarry.inputs.readings import wanted_readings
-from tarry.inputs.reported import is_reported
 from tarry.inputs.values import distinct_share, is_number, is_text, sample, value_type
 from tarry.options import field_name
 
@@ -159,7 +167,7 @@ def _is_time_of_day(column: pa.ChunkedArray) -> bool:
 
 def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
     others = [name for name in frame.names if name not in used and not is_added(name)]
-    candidates = _candidates(frame, "track", _fits_id, others)
+    candidates = _candidates(frame, "track", _fits_id, others) or owntracks_ids(others)
     if whole and not named("track", candidates):
         candidates = [name for name in candidates if not _numbers_rows(frame.column(name))]
     if candidates:
@@ -169,7 +177,7 @@ def _track(frame: Frame, used: set[Name], whole: bool) -> tuple[Name, ...]:
         return (_only(frame, "track_id_field", bare),)
     # A second form of the position or the time tells no tracks apart.
     spare = {*frame.geometries(), *named("x", others), *named("y", others), *frame.time_indexes}
-    if all(name in spare or is_reported(name) or is_measure(name) for name in others):
+    if all(name in spare or is_measure(name) for name in others):
         return ()
     reason = "no column is named like a track id"
     if bare:

@@ -11,7 +11,7 @@ Role: TypeAlias = Literal["track", "time", "x", "y", "geometry"]
 _SPELLINGS: dict[Role, str] = {
     "track": "trackid vehicleid deviceid userid uid mmsi icao24 trajectoryid trajid "
     "individuallocalidentifier",
-    "time": "timestamp time t datetime basedatetime trackedat recordedat",
+    "time": "timestamp time t datetime basedatetime trackedat recordedat tst",
     "x": "longitude lon lng long locationlong x",
     "y": "latitude lat locationlat y",
     "geometry": "geometry geom wkbgeometry point",
@@ -29,11 +29,12 @@ _OTHER_QUANTITIES = frozenset(
 # What a receiver notes beside its position, and the words that go with those.
 _MEASURES = frozenset(
     "date alt altitude ele elevation height speed velocity bearing heading course accuracy "  # noqa: SIM905
-    "hdop vdop pdop sat sats satellites battery temperature cadence hr provider".split()
+    "hdop vdop pdop sat sats satellites battery temperature cadence hr provider source sog cog "
+    "groundspeed horizontalaccuracy hacc haccuracy sensortype acc vac vel batt".split()
 )
 _QUALIFIERS = frozenset(
     "gps horizontal vertical level count num m metres meters ft feet deg degrees s kmh mph knots "  # noqa: SIM905
-    "percent c".split()
+    "percent c h ms mps kph kn kts over ground location position reported".split()
 )
 
 # Each result's own point, as the start of the names of its _X and _Y.
@@ -65,9 +66,20 @@ def mentioning(role: Role, names: Iterable[Hashable]) -> list[Hashable]:
     return [name for name in possible if not _NAMES[role].isdisjoint(_phrases(words(name)))]
 
 
+def owntracks_ids(names: Collection[Hashable]) -> list[Hashable]:
+    """OwnTracks' `tid` is two letters that phones can share, so its `topic` is better."""
+    if "tid" not in names:
+        return []
+    if "topic" in names:
+        return ["topic"]
+    return [] if "username" in names or "device" in names else ["tid"]
+
+
 def is_id(name: Hashable) -> bool:
     """Whether a column identifies something, so that its digits are no quantity."""
-    return words(name)[-1:] in [("id",), ("identifier",)] or bool(mentioning("track", [name]))
+    return words(name)[-1:] in [("id",), ("tid",), ("identifier",)] or bool(
+        mentioning("track", [name])
+    )
 
 
 def is_added(name: Hashable) -> bool:
@@ -81,7 +93,7 @@ def is_wkt(name: Hashable) -> bool:
 def is_measure(name: Hashable) -> bool:
     """Whether its name shows that a column tells no tracks apart."""
     own = set(words(name)) - _QUALIFIERS
-    return bool(own) and own <= _MEASURES
+    return plain(name) in _MEASURES or (bool(own) and own <= _MEASURES)
 
 
 def result_position(names: Collection[Hashable]) -> tuple[str, str] | None:

@@ -43,10 +43,6 @@ def wanted_reports(frame: Frame, call: Call) -> list[tuple[str, Any]]:
     return wanted
 
 
-def is_reported(name: Name) -> bool:
-    return any(_rank(name, option) is not None for option in _SPELLINGS)
-
-
 def report(frame: Frame, place: int, name: Name, call: Call) -> pa.ChunkedArray:
     column, option = frame.column(name), list(_SPELLINGS)[place]
     if option == "source_field":
@@ -70,6 +66,9 @@ def _is_among(column: pa.ChunkedArray, sources: Sequence[str]) -> pa.ChunkedArra
 
 def _recognised(frame: Frame, option: str) -> Name | None:
     ranks = {name: rank for name in frame.names if (rank := _rank(name, option)) is not None}
+    # Outside OwnTracks, it may as well be an acceleration.
+    if option == "accuracy_field" and "acc" in frame.names and "tst" in frame.names:
+        ranks["acc"] = 2, 0
     for name in sorted(ranks, key=ranks.__getitem__):
         try:
             if option == "source_field" or _holds_numbers(frame.column(name)):
