@@ -1,8 +1,14 @@
 """Forms that Arrow's, GeoArrow's and pandas' own rules allow, and that few writers use."""
 
+import gc
+import json
+
+import geopandas
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import shapely
 import tarry
@@ -59,3 +65,60 @@ def test_editing_a_result_leaves_the_input_alone(name):
     for column in result.select_dtypes(float):
         result.loc[0, column] = -1.0
     pd.testing.assert_frame_equal(df, two_buses())
+
+
+def wobbling():
+    return pd.DataFrame({"t": range(0, 90, 10), "x": [0, 1e-5, 3e-5] * 3, "y": 50.0})
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.binary_view()])
+def test_moved_wkb_keeps_its_heights_order_and_system(kind):
+    df = wobbling()
+    points = shapely.set_srid(shapely.points(df.x, df.y, df.t), 4326)
+    forms = [{"flavor": "iso"}, {"include_srid": True}, {"include_srid": True, "byte_order": 0}]
+    wkb = [shapely.to_wkb(point, **forms[row // 3]) for row, point in enumerate(points)]
+    table = pa.table({"t": [0, *df.t, 99], "geometry": pa.array([b"", *wkb, None], kind)})[1:]
+    *moved, last = tarry.smooth(table, on_invalid="ignore")["geometry"].to_pylist()
+    expected = tarry.smooth(df)[["x", "y", "t"]].to_numpy()
+    assert (shapely.get_coordinates(shapely.from_wkb(moved), include_z=True) == expected).all()
+    assert ([own[:5] for own in moved], last) == ([own[:5] for own in wkb], None)
+    assert table["geometry"].to_pylist()[:-1] == wkb != moved
+
+
+def test_moved_shapes_keep_their_further_axes():
+    df = wobbling()
+    shapes = [shapely.from_wkt(f"POINT ZM ({x} 50 7 8)") for x in df.x]
+    moved = tarry.smooth(df[["t"]].assign(geometry=shapes)).geometry
+    assert [point.coords[0] for point in moved] == [(x, 50, 7, 8) for x in tarry.smooth(df).x]
+    assert gc.isenabled()
+
+
+@pytest.mark.parametrize("encoding", ["WKB", "geoarrow"])
+def test_moved_points_keep_their_system_in_polars(encoding):
+    df = wobbling()
+    points = geopandas.GeoDataFrame(df[["t"]], geometry=shapely.points(df.x, df.y), crs=4326)
+    given = pl.DataFrame(pa.table(points.to_crs(32631).to_arrow(geometry_encoding=encoding)))
+    assert tarry.smooth(given).schema["geometry"] == given.schema["geometry"]
+
+
+def test_geoparquet_names_its_primary_column_and_its_bounds_go_when_points_move(tmp_path):
+    df = two_buses()
+    points = geopandas.GeoDataFrame(df.iloc[:, :2], geometry=shapely.points(df.lon, df.lat))
+    points.assign(depot=points.translate(5, 5)).to_parquet(tmp_path / "two.parquet")
+    table = pq.read_table(tmp_path / "two.parquet")
+    assert centres(tarry.stay(table)) == centres(tarry.stay(df))
+    notes = json.loads(tarry.smooth(table).schema.metadata[b"geo"])["columns"]
+    assert [name for name in notes if "bbox" in notes[name]] == ["depot"]
+
+
+def test_a_replaced_column_loses_its_pandas_type():
+    table = pa.table(two_buses(STAY_INDEX=pd.array(["old"] * 6, "string")))
+    assert tarry.label_stays(table).to_pandas().STAY_INDEX[0] == 0
+
+
+@pytest.mark.parametrize(
+    "points", [pa.array([[1.0]] * 6, pa.list_(pa.float64(), 1)), [{"x": "a", "y": "b"}] * 6]
+)
+def test_what_only_looks_like_points_is_refused(points):
+    with pytest.raises(tarry.TarryError, match="other than points"):
+        tarry.stay(TABLE.select([0, 1]).append_column("point", [points]))

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from tarry import _core
 from tarry.frames.base import Axes, Frame, Name, Result
-from tarry.frames.geoarrow import declared_geometries
+from tarry.frames.geoarrow import declared_geometries, primary_geometry, without_bounds
 from tarry.inputs.values import in_one_chunk, in_plain_type, plain_type
 
+SHORTEST_CHUNKS = 1024
 _PANDAS_INDEX = "__index_level_0__"
 _VIEWS = (pa.string_view(), pa.binary_view())
 
@@ -30,8 +31,13 @@ class ArrowFrame(Frame):
     def geometries(self) -> dict[Name, Any]:
         return dict(declared_geometries(self.table.schema).items())
 
+    def main_geometries(self) -> list[Name]:
+        declared = super().main_geometries()
+        primary = primary_geometry(self.table.schema) if len(declared) > 1 else None
+        return declared if primary is None else [primary]
+
     def _to_arrow(self, name: Name) -> pa.Array | pa.ChunkedArray:
-        return self.table.column(name)
+        return _in_long_chunks(self.table.select([name])).column(0)
 
     def to_table(self, *, index: bool = False) -> pa.Table:
         return pa.table(self.table)
@@ -40,14 +46,14 @@ class ArrowFrame(Frame):
         table = self.table
         for field, column in zip(result.columns.schema, result.columns.columns, strict=True):
             if field.name in self.names:
-                table = table.set_column(self.names.index(field.name), field, column)
+                table = _replaced(table, field, column)
             else:
                 table = table.append_column(field, column)
         return table
 
     def filter(self, kept: pa.BooleanArray) -> Any:
         try:
-            return self.table.filter(kept)
+            return _in_long_chunks(self.table).filter(kept)
         except pa.ArrowNotImplementedError:
             # pyarrow filters no views.
             return self.subset(kept.to_numpy(zero_copy_only=False).nonzero()[0])
@@ -55,9 +61,7 @@ class ArrowFrame(Frame):
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
         table = pa.table(self.table)
         for name, column in self.moved_columns(position, axes).items():
-            field = table.field(name).with_type(column.type)
-            table = table.set_column(self.names.index(name), field, column)
-            table = table.replace_schema_metadata(without_pandas_type(table.schema, name).metadata)
+            table = _replaced(table, table.field(name).with_type(column.type), column)
         for name, column in added.items():
             table = table.append_column(name, column)
         return table if self.kind == "table" else to_batch(table)
@@ -74,7 +78,7 @@ class ArrowFrame(Frame):
         return self._with_types(pa.schema(fields), list(columns.values()))
 
     def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
-        table = pa.table(self.table if names is None else self.table.select(names))
+        table = _in_long_chunks(pa.table(self.table if names is None else self.table.select(names)))
         columns = [take(column, pa.array(rows, pa.int64())) for column in table.columns]
         # Views would keep all of their buffers alive.
         columns = [_cast(in_plain_type(c), c.type) if c.type in _VIEWS else c for c in columns]
@@ -107,6 +111,23 @@ class ArrowFrame(Frame):
             field.with_type(column.type) for field, column in zip(schema, columns, strict=True)
         ]
         return type(self.table).from_arrays(columns, schema=pa.schema(fields, schema.metadata))
+
+
+def _replaced(table: Any, field: pa.Field, column: Any) -> Any:
+    """With a new column for the one of its name, and no notes that describe the old one."""
+    schema = without_bounds(without_pandas_type(table.schema, field.name), field.name)
+    table = table.set_column(table.schema.names.index(field.name), field, column)
+    return table.replace_schema_metadata(schema.metadata)
+
+
+def _in_long_chunks(table: Any) -> Any:
+    """Short ones cost more to go through one by one than to join."""
+    chunks = max((getattr(column, "num_chunks", 1) for column in table.columns), default=1)
+    if chunks > 1 + table.num_rows / SHORTEST_CHUNKS:
+        # The categories of all chunks together may be too many for their codes.
+        with suppress(pa.ArrowException):
+            return table.combine_chunks()
+    return table
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

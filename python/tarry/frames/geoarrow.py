@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tarry import _core
 from tarry.errors import TarryError
+from tarry.inputs.values import is_number
 
 
 def declared_geometries(schema: pa.Schema) -> dict[str, Any]:
@@ -21,12 +22,19 @@ def declared_geometries(schema: pa.Schema) -> dict[str, Any]:
         ) from error
 
 
+def primary_geometry(schema: pa.Schema) -> str | None:
+    """Of a schema that `declared_geometries` accepts."""
+    name = _geoparquet(schema).get("primary_column")
+    return name if name in schema.names else None
+
+
+def _geoparquet(schema: pa.Schema) -> Any:
+    return json.loads((schema.metadata or {}).get(b"geo") or '{"columns": {}}')
+
+
 def _declared(schema: pa.Schema) -> dict[str, Any]:
-    found = {}
-    if geo := (schema.metadata or {}).get(b"geo"):
-        for name, column in json.loads(geo)["columns"].items():
-            if name in schema.names:
-                found[name] = column.get("crs", "OGC:CRS84")
+    columns = _geoparquet(schema)["columns"].items()
+    found = {name: own.get("crs", "OGC:CRS84") for name, own in columns if name in schema.names}
     for field in schema:
         metadata = field.metadata or {}
         extension = metadata.get(b"ARROW:extension:name", b"").decode()
@@ -43,10 +51,11 @@ def points(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] |
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
         return points(pa.chunked_array([c.storage for c in column.chunks], kind.storage_type))
-    if pa.types.is_struct(kind) and {"x", "y"} <= {field.name for field in kind}:
+    if pa.types.is_struct(kind) and {"x", "y"} <= {f.name for f in kind if is_number(f.type)}:
         return pc.struct_field(column, "x"), pc.struct_field(column, "y")
     if pa.types.is_fixed_size_list(kind) and pa.types.is_floating(kind.value_type):
-        return pc.list_element(column, 0), pc.list_element(column, 1)
+        is_point = kind.list_size > 1
+        return (pc.list_element(column, 0), pc.list_element(column, 1)) if is_point else None
     if kind not in (pa.binary(), pa.large_binary(), pa.binary_view()):
         return None
     try:
@@ -58,7 +67,7 @@ def points(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] |
 
 
 def points_like(column: pa.ChunkedArray, x: pa.Array, y: pa.Array) -> pa.Array:
-    """Other points in the same encoding. Native ones keep their further axes."""
+    """Other points in the same encoding. They keep their further axes."""
     kind, old = column.type, column.combine_chunks()
     if isinstance(kind, pa.BaseExtensionType):
         return kind.wrap_array(points_like(pa.chunked_array([old.storage]), x, y))
@@ -71,15 +80,39 @@ def points_like(column: pa.ChunkedArray, x: pa.Array, y: pa.Array) -> pa.Array:
         values = old.values.to_numpy(zero_copy_only=False).reshape(-1, kind.list_size)
         values = np.c_[pairs, values[old.offset :][: len(old), 2:]].astype(values.dtype)
         return pa.FixedSizeListArray.from_arrays(values.ravel(), type=kind, mask=old.is_null())
-    records = np.empty(len(old), [("order", "u1"), ("kind", "<u4"), ("pair", "<f8", 2)])
-    records["order"], records["kind"], records["pair"] = 1, 1, pairs
-    wkb = pa.array(records.view("V21"), pa.binary(21), mask=np.isnan(pairs[:, 0]))
-    return pc.coalesce(wkb.cast(pa.large_binary()), old.cast(pa.large_binary())).cast(kind)
+    return _wkb_like(old.cast(pa.large_binary()), pairs).cast(kind)
+
+
+def _wkb_like(old: pa.LargeBinaryArray, pairs: Any) -> pa.Array:
+    """Writes each pair over the first two numbers of a point, where it is not NaN."""
+    nulls, offsets, data = old.buffers()
+    rows = np.flatnonzero(~np.isnan(pairs[:, 0]))
+    if not len(rows):
+        return old
+    starts, data = np.frombuffer(offsets, np.int64)[old.offset + rows], np.array(data, np.uint8)
+    is_little = data[starts] == 1
+    # The byte order and the type come first, and in PostGIS's form perhaps the system's code.
+    has_code = data[starts + np.where(is_little, 4, 1)] & 0x20 != 0
+    pairs = pairs[rows].astype("<f8", copy=False)
+    pairs[~is_little] = pairs[~is_little].byteswap()
+    at_every_byte = np.ndarray(len(data) - 15, "V16", data, strides=(1,))
+    at_every_byte[starts + 5 + 4 * has_code] = pairs.view("V16").ravel()
+    buffers = [nulls, offsets, pa.py_buffer(data)]
+    return pa.Array.from_buffers(old.type, len(old), buffers, offset=old.offset)
+
+
+def without_bounds(schema: pa.Schema, name: str) -> pa.Schema:
+    """GeoParquet notes a column's bounds for readers to filter by. Moved points may leave them."""
+    if name not in (notes := _geoparquet(schema))["columns"]:
+        return schema
+    for note in "bbox", "covering":
+        notes["columns"][name].pop(note, None)
+    return schema.with_metadata(schema.metadata | {b"geo": json.dumps(notes)})
 
 
 def with_extension_metadata(table: pa.Table) -> pa.Table:
     """Move what GeoParquet says of its columns to the columns, where other libraries look."""
-    declared = json.loads((table.schema.metadata or {}).get(b"geo", "{}")).get("columns", {})
+    declared = _geoparquet(table.schema).get("columns", {})
     for name, crs in declared_geometries(table.schema).items():
         index = table.schema.get_field_index(name)
         field = table.field(index)

@@ -15,9 +15,9 @@ from tarry.frames.pandas_arrays import (
     as_given,
     categorical,
     filtered,
-    flags,
     from_result,
     new_frame,
+    taken,
     writable,
 )
 from tarry.inputs.names import named
@@ -59,30 +59,26 @@ class PandasFrame(Frame):
             return [self.df.active_geometry_name]
         return super().main_geometries()
 
-    def points(self, name: Name) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
-        values, shapely = self._values(name), sys.modules.get("shapely")
-        if shapely is None or str(values.dtype) not in ("geometry", "object"):
-            return super().points(name)
+    def points(self, name: Name) -> Axes | None:
         if name not in self._points:
-            self._points[name] = self._shapely_points(name, shapely)
+            self._points[name] = self._read_points(name)
         return self._points[name]
 
-    def _shapely_points(self, name: Name, shapely: Any) -> Axes | None:
-        shapes = np.asarray(values := self._values(name))
-        if str(values.dtype) == "geometry" and not shapely.get_type_id(shapes).any():
-            # Several times quicker than what follows, unless some are empty.
-            points = shapely.get_coordinates(shapes)
-            if len(points) == len(shapes):
-                return pa.chunked_array([points[:, 0]]), pa.chunked_array([points[:, 1]])
-        present = shapely.is_geometry(shapes)
-        if not present.any() and str(values.dtype) == "object":
+    def _read_points(self, name: Name) -> Axes | None:
+        if not self._holds_shapes(name):
             return super().points(name)
-        shapes = np.where(present, shapes, np.array(None))
-        if ((shapely.get_type_id(shapes) > 0) & ~shapely.is_empty(shapes)).any():
-            return None
-        # Unlike get_x, this gives NaN for an empty point under every version of GEOS.
-        bounds = shapely.bounds(shapes)
-        return pa.chunked_array([bounds[:, 0]]), pa.chunked_array([bounds[:, 1]])
+        from tarry.frames.shapely_points import coordinates
+
+        shapes = np.asarray(values := self._values(name))
+        if values.dtype == object:
+            shapes = np.where(sys.modules["shapely"].is_geometry(shapes), shapes, np.array(None))
+        return coordinates(shapes)
+
+    def _holds_shapes(self, name: Name) -> bool:
+        values, shapely = self._values(name), sys.modules.get("shapely")
+        if shapely and values.dtype == object:
+            return bool(shapely.is_geometry(values).any())
+        return str(values.dtype) == "geometry"
 
     def _values(self, name: Name) -> Any:
         """A numpy array where pandas holds a plain one, else its extension array."""
@@ -123,8 +119,7 @@ class PandasFrame(Frame):
         )
 
     def filter(self, kept: pa.BooleanArray) -> Any:
-        is_plain = type(self.df) is pd.DataFrame and self.df.shape[1] > 0
-        return filtered(self.df, kept) if is_plain else self.df.take(np.flatnonzero(flags(kept)))
+        return filtered(self.df, kept)
 
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
         df = self.df.assign()
@@ -142,20 +137,15 @@ class PandasFrame(Frame):
         return df.assign(**{name: axis.to_numpy() for name, axis in added.items()})
 
     def _moved_points(self, name: Name, axes: Axes) -> Any:
-        old, shapely = self._values(name), sys.modules.get("shapely")
-        is_shapes = str(old.dtype) == "geometry" or (
-            shapely and old.dtype == object and shapely.is_geometry(old).any()
-        )
-        if shapely is None or not is_shapes:
+        old = self._values(name)
+        if not self._holds_shapes(name):
             new = self.moved_columns((name,), axes)[name]
             is_arrow = isinstance(old.dtype, pd.ArrowDtype)
             return pd.arrays.ArrowExtensionArray(new) if is_arrow else new.to_numpy(False)
-        x, y = (axis.to_numpy(zero_copy_only=False) for axis in axes)
-        new, rows = old.copy(), np.flatnonzero(~np.isnan(x))
-        new[rows] = shapely.points(x[rows], y[rows])
-        high = rows[shapely.has_z(np.asarray(old)[rows])]
-        new[high] = shapely.points(x[high], y[high], shapely.get_z(np.asarray(old)[high]))
-        return new
+        from tarry.frames.shapely_points import moved_points
+
+        new = moved_points(np.asarray(old), *(axis.to_numpy(zero_copy_only=False) for axis in axes))
+        return new if old.dtype == object else type(old)(new, crs=old.crs)
 
     def take(self, name: Name, rows: pa.Array) -> Any:
         if isinstance(self._values(name).dtype, pd.ArrowDtype):
@@ -175,11 +165,13 @@ class PandasFrame(Frame):
         # A row's last point stands for it: a centre, or where a trip ends.
         last = len(result.kinds) - 1 - result.kinds[::-1].index("x")
         x, y = (result.columns[index].to_numpy() for index in (last, last + 1))
-        points = self.geopandas.points_from_xy(x, y, crs=result.crs)
-        return self.geopandas.GeoDataFrame(df, geometry=points)
+        from tarry.frames.shapely_points import new_points
+
+        points = self.geopandas.array.from_shapely(new_points(x, y), crs=result.crs)
+        return self.geopandas.GeoDataFrame(df, geometry=points, copy=False)
 
     def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
-        df = self.df.take(np.asarray(rows, np.intp))
+        df = taken(self.df, np.asarray(rows, np.intp))
         if names is None:
             return df
         shapes = self.main_geometries() if self.geopandas else []

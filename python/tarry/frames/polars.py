@@ -20,7 +20,7 @@ class PolarsFrame(Frame):
         self.rows = self.df.height
 
     def geometries(self) -> dict[Name, Any]:
-        extensions = [name for name, kind in self.df.schema.items() if hasattr(kind, "ext_name")]
+        extensions = [n for n, kind in self.df.schema.items() if isinstance(kind, pl.BaseExtension)]
         if not extensions:
             return {}
         return dict(declared_geometries(self.df[extensions].clear().to_arrow().schema).items())
@@ -44,7 +44,13 @@ class PolarsFrame(Frame):
 
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
         columns = (self.moved_columns(position, axes) | dict(added)).items()
-        return self._like_input(self.df.with_columns(pl.Series(n, own) for n, own in columns))
+        return self._like_input(self.df.with_columns(self._declared(n, own) for n, own in columns))
+
+    def _declared(self, name: str, values: Any) -> pl.Series:
+        """pyarrow drops an extension type that it does not know, and with it the CRS."""
+        series, kind = pl.Series(name, values), self.df.schema.get(name)
+        is_lost = isinstance(kind, pl.BaseExtension) and series.dtype == kind.ext_storage()
+        return series.ext.to(kind) if is_lost and kind is not None else series
 
     def take(self, name: Name, rows: pa.Array) -> pl.Series:
         return self.df.get_column(str(name)).gather(pl.Series(rows))
