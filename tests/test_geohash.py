@@ -94,3 +94,19 @@ def test_enclosing():
 def test_impossible_input(call, message):
     with pytest.raises(tarry.TarryError, match=message):
         call()
+
+
+def test_one_value_beside_many_keeps_their_kind():
+    cells = geohash.encode(lon=2, lat=pd.Series([1.0, None], ["a", "b"]), length=3)
+    assert cells["a"] == "s01"
+    assert pd.isna(cells["b"])
+    assert geohash.encode(lon=[2, None], lat=1, length=3) == ["s01", None]
+
+
+def test_arrays_of_two_shapes_are_refused():
+    with pytest.raises(tarry.TarryError, match="as many of each"):
+        geohash.encode(lon=np.ones((2, 3)), lat=np.ones((3, 2)))
+
+
+def test_integers_may_be_categories():
+    assert geohash.from_bits(pd.Series([407], dtype="category"), 10).tolist() == ["dr"]

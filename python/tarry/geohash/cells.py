@@ -11,7 +11,7 @@ from tarry import _core
 from tarry.errors import TarryError
 from tarry.geohash.arrays import is_single, library, like, to_arrow
 from tarry.hangouts import MOST_BITS
-from tarry.inputs.values import is_number, is_text, value_type
+from tarry.inputs.values import in_plain_type, is_number, is_text, value_type
 from tarry.options import whole
 
 BITS_PER_CHARACTER = 5
@@ -39,17 +39,19 @@ def encode(*, lon: Any, lat: Any, length: int | None = None, bits: int | None = 
     """
     if length is not None and bits is not None:
         raise TarryError("give length for text or bits for integers, not both")
+    if isinstance(lon, np.ndarray) and isinstance(lat, np.ndarray) and lon.shape != lat.shape:
+        raise TarryError(f"lon and lat must be as many of each, not {lon.shape} and {lat.shape}")
+    given, axes = lat if is_single(lon) else lon, [to_arrow(lon, "lon"), to_arrow(lat, "lat")]
     if is_single(lon) != is_single(lat):
-        lon, lat = np.broadcast_arrays(lon, lat)
-    axes = [to_arrow(lon, "lon"), to_arrow(lat, "lat")]
+        single = int(is_single(lat))
+        axes[single] = pa.repeat(axes[single][0], len(axes[1 - single]))
     if len(axes[0]) != len(axes[1]) or not all(_holds(axis, is_number) for axis in axes):
         raise TarryError("lon and lat must be numbers, and as many of each")
     if bits is not None:
-        return like(lon, _convert(axes, {"encode": {"bits": whole("bits", bits, MOST_BITS)}})[0])
-    depth = (
-        whole("length", MOST_LENGTH if length is None else length, MOST_LENGTH) * BITS_PER_CHARACTER
-    )
-    return like(lon, _convert(axes, {"encode": {"bits": depth}}, _to_text(lon))[0])
+        return like(given, _convert(axes, {"encode": {"bits": whole("bits", bits, MOST_BITS)}})[0])
+    length = whole("length", MOST_LENGTH if length is None else length, MOST_LENGTH)
+    steps = {"encode": {"bits": length * BITS_PER_CHARACTER}}, _to_text(given)
+    return like(given, _convert(axes, *steps)[0])
 
 
 def bounds(geohash: Any, *, bits: int | None = None) -> tuple[Any, ...]:
@@ -114,7 +116,7 @@ def _cells(geohash: Any, bits: int | None) -> list[Any]:
         return _convert([values], "parse")
     if bits is None or not _holds(values, pa.types.is_integer):
         raise TarryError("a geohash must be text, or an integer given with its bits")
-    limit = 2 ** whole("bits", bits, MOST_BITS)
+    values, limit = in_plain_type(values), 2 ** whole("bits", bits, MOST_BITS)
     for value in pc.min_max(values).as_py().values():
         if value is not None and not 0 <= value < limit:
             raise TarryError(f"{value} is not a geohash of {bits} bits: check bits")
