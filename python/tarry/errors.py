@@ -37,4 +37,5 @@ def require(module: str, *, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise TarryError(f"this needs {error.name}: install the extra tarry[{extra}]") from error
+        # The missing module's name need not be that of any package.
+        raise TarryError(f"this needs the extra tarry[{extra}]: install it ({error})") from error

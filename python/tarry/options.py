@@ -59,6 +59,7 @@ INPUT_DEFAULTS: dict[str, Any] = dict.fromkeys(InputOptions.__annotations__) | {
 }
 
 EARTH_RADIUS = 6_371_008.8
+METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 
 MOST_COUNT = 2**31 - 1
 

@@ -12,7 +12,7 @@ from tarry import _core
 from tarry.errors import TarryError
 from tarry.frames import from_table
 from tarry.options import (
-    EARTH_RADIUS,
+    METRES_PER_DEGREE,
     MOST_COUNT,
     Duration,
     choice,
@@ -28,7 +28,6 @@ Backend = Literal["pandas", "polars", "arrow"]
 START = datetime(2024, 1, 1, 8, tzinfo=UTC)
 _LONGEST_MICROS = 366 * 86_400 * 10**6
 _BLOCK_METRES = 200
-METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 # The streets' south-west corner, in open sea.
 _CORNER = (-30.0, 10.0)
 

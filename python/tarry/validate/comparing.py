@@ -14,6 +14,7 @@ import pandas as pd
 from tarry.errors import TarryError
 from tarry.frames import wrap
 from tarry.options import InputOptions, choice, number_between
+from tarry.simulation import check_seed
 from tarry.validate.scoring import scores_of
 from tarry.validate.tracks import Tracks, is_truth, local
 
@@ -124,7 +125,7 @@ def tune(
     if not 0 < math.prod(map(len, space.values())) <= _MOST_TRIALS:
         raise TarryError(f"space must have from 1 to {_MOST_TRIALS:,} combinations of options")
     whole = _Trial(suite, measure, dict(options))
-    is_held_out = np.random.default_rng(seed).permutation(len(whole.truth.ids)) % 2 == 1
+    is_held_out = np.random.default_rng(check_seed(seed)).permutation(len(whole.truth.ids)) % 2 == 1
     tuning, held_out = whole.part(~is_held_out), whole.part(is_held_out)
     combinations = [dict(zip(space, values, strict=True)) for values in product(*space.values())]
     errors = [tuning.errors(partial(pipeline, **own)).mean() for own in combinations]

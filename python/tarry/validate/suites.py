@@ -1,5 +1,6 @@
 """The suite: simulated trips of every class, with their truth."""
 
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tarry.errors import TarryError, require
-from tarry.options import Duration, number_between, span, whole
+from tarry.options import METRES_PER_DEGREE, Duration, number_between, span, whole
 from tarry.roads import Roads, as_roads
-from tarry.simulation import METRES_PER_DEGREE, START, check_seed, in_degrees, simulate
+from tarry.simulation import START, check_seed, in_degrees, simulate
 from tarry.validate.journeys import GAITS, travel
 from tarry.validate.receivers import RECEPTIONS, receive
 
@@ -62,28 +63,28 @@ def _trips(
     ids: Any, seconds: int, roads: Roads | None, random: np.random.Generator
 ) -> pd.DataFrame:
     classes = _CLASSES.iloc[ids % len(_CLASSES)]
-    gaits = [GAITS[name] for name in classes.gait]
-    travelled = travel(gaits, seconds, random) if roads is None else None
+    if roads is None:
+        gaits = [GAITS[name] for name in classes.gait]
+        positions = partial(_in_the_open, *travel(gaits, seconds, random))
+    else:
+        classes = classes.assign(gait=pd.Categorical([roads.profile] * len(classes)))
+        positions = partial(_on_roads, roads, random)
     errors, is_spike, is_lost = receive([RECEPTIONS[n] for n in classes.reception], seconds, random)
     is_heard = (np.arange(seconds) % classes.every.to_numpy()[:, None] == 0) & ~is_lost
-    if travelled is not None:
-        positions = _in_the_open(*(values[is_heard] for values in (*travelled, errors)))
-    elif roads is not None:
-        positions = _on_roads(roads, is_heard, errors[is_heard], random)
-        classes = classes.assign(gait=pd.Categorical([roads.profile] * len(classes)))
     trip, second = np.nonzero(is_heard)
     return pd.DataFrame(
         {
             "track_id": ids[trip],
             "timestamp": pd.Timestamp(START).as_unit("us") + second.astype("timedelta64[s]"),
-            **positions,
+            **positions(is_heard, errors[is_heard]),
             "is_spike": is_spike[is_heard],
             **{name: classes[name].array.take(trip) for name in ("gait", "reception", "every")},
         }
     )
 
 
-def _in_the_open(truth: Any, distances: Any, errors: Any) -> dict[str, Any]:
+def _in_the_open(truth: Any, distances: Any, is_heard: Any, errors: Any) -> dict[str, Any]:
+    truth, distances = truth[is_heard], distances[is_heard]
     seen = truth + errors
     return {
         **in_degrees("", seen.real, seen.imag),
@@ -92,7 +93,7 @@ def _in_the_open(truth: Any, distances: Any, errors: Any) -> dict[str, Any]:
     }
 
 
-def _on_roads(roads: Roads, is_heard: Any, errors: Any, random: Any) -> dict[str, Any]:
+def _on_roads(roads: Roads, random: Any, is_heard: Any, errors: Any) -> dict[str, Any]:
     shapely, (trips, seconds) = require("shapely", extra="geo"), is_heard.shape
     seed = int(random.integers(2**63))
     made = simulate(trips, seconds, roads=roads, every=1, noise=0, seed=seed)
