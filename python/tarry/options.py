@@ -63,6 +63,9 @@ METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 
 MOST_COUNT = 2**31 - 1
 
+# A join's max_gap, if it is left out.
+USUAL_GAP_NANOS = 300 * 10**9
+
 FOREVER = 2**64 - 1
 _SECOND = 10**9
 _UNIT_SPELLINGS = {

@@ -1,8 +1,13 @@
+import uuid
+
+import geopandas
 import pandas as pd
 import pyarrow as pa
 import pytest
+import shapely
 import tarry
 from laws import tally
+from pyspark.sql import functions
 from tracks import reordered, wanderers
 
 
@@ -80,3 +85,48 @@ def test_categorical_ids_of_fences_and_queries_are_text(spark):
     assert tarry.fence_join(df, fences).first().FENCE_ID == "gate"
     assert tarry.geofence(df, fences).first().FENCE_ID == "gate"
     assert tarry.range_join(df, spots, radius=5).first().QUERY_ID == "gate"
+
+
+def test_a_place_may_span_the_antimeridian_or_a_pole(spark):
+    spots = [(179.9999, 0.0), (-179.9999, 0.0), (0.0, 90.0), (180.0, 89.9999), (None, 0.0)]
+    df = spark.createDataFrame(spots, "lon double, lat double")
+    places = tarry.places(df, on_invalid="ignore").collect()
+    assert {row[:2]: row[2] for row in places} == dict(zip(spots, [0, 0, 1, 1, None], strict=True))
+
+
+def test_places_are_right_if_spark_computes_the_stays_twice_in_two_orders(spark):
+    df = spark.range(90).selectExpr("id % 30 AS x", "0 AS y")
+    chance = functions.expr("java_method('java.lang.Math', 'random')")
+    spark.conf.set("spark.sql.exchange.reuse", "false")
+    try:
+        places = tarry.places(df.sortWithinPartitions(chance)).collect()
+    finally:
+        spark.conf.unset("spark.sql.exchange.reuse")
+    assert len(places) == 90
+    assert sorted(row.PLACE_ID for row in set(places)) == list(range(30))
+
+
+def test_local_queries_keep_their_system_and_their_times(spark):
+    noon = pd.Timestamp("2024-03-01 12:00").as_unit("ns")
+    objects = spark.createDataFrame(
+        [(1, noon.to_pydatetime(), 0.0, 0.0)], "uid long, t timestamp_ntz, x double, y double"
+    )
+    queries = pd.DataFrame({"uid": pd.array([9], "uint8"), "t": noon, "unused": print})
+    queries = geopandas.GeoDataFrame(queries, geometry=[shapely.Point(0.001, 0)], crs=4326)
+    pair = tarry.knn_join(objects, queries, wkid=3857).first()
+    assert tuple(pair) == (noon, 9, 1, pytest.approx(111.195, abs=0.001), 1)
+
+
+@pytest.mark.parametrize("name", [pd.array([2**63], "uint64"), [uuid.UUID(int=7)]])
+def test_fence_ids_of_types_that_spark_lacks(spark, name):
+    fences = tarry.Fences(
+        pd.DataFrame({"name": name, "x": 0.0, "y": 0.0}), id_field="name", radius=5
+    )
+    found = tarry.fence_join(spark.createDataFrame([(0.0, 0.0)], ["x", "y"]), fences).first()
+    assert getattr(name[0], "bytes", 2**63) == found.FENCE_ID
+
+
+def test_the_core_has_the_usual_gap_that_slabs_are_cut_by():
+    df = pd.DataFrame({"uid": [1] + [2] * 400, "t": [0, *range(400)], "x": 0.0, "y": 0.0})
+    counts = tarry.range_count(df, radius=1, every=1).query("QUERY_ID == 1")
+    assert counts.JOIN_TIME.max() * 10**9 == tarry.options.USUAL_GAP_NANOS

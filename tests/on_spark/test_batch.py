@@ -176,3 +176,10 @@ def test_fences(spark, fixes, operator):
     fences = {f"band {y}": shapely.box(19.99, y, 20.004, y + 30) for y in range(-90, 60, 20)}
     expected = rows(operator(fixes, fences))
     assert rows(operator(spark.createDataFrame(fixes), fences).toArrow()) == expected != []
+
+
+def test_fences_are_as_they_were_at_the_call(spark):
+    fences = tarry.Fences({"old": shapely.box(-1, -1, 1, 1)})
+    joined = tarry.fence_join(spark.createDataFrame([(0.0, 0.0)], ["x", "y"]), fences)
+    fences.add("new", shapely.box(-1, -1, 1, 1))
+    assert [row.FENCE_ID for row in joined.collect()] == ["old"]

@@ -13,6 +13,7 @@ import pytest
 import shapely
 import tarry
 from laws import tally
+from streets import town
 from tracks import reordered, two_buses, wanderers
 
 
@@ -130,3 +131,14 @@ def test_a_join_of_two_streams(spark, source):
     assert tally([result]) == tally(
         [tarry.knn_join(table.filter(ids > 2), table.filter(ids <= 2))[:-3]]
     )
+
+
+def test_snap_resumes_with_the_same_roads_built_again(spark, source):
+    table = tarry.simulate(2, "10min", roads=town(), backend="arrow").select(range(4))
+    live, halves = tarry.Stream(tarry.snap, roads=town(), lag="1min"), (table[:60], table[60:])
+    expected = []
+    for half in halves:
+        source.add(half)
+        expected.append(live.push(half))
+        assert len(expected[-1]) > 30
+        assert tally([source.run(spark, tarry.snap, roads=town(), lag="1min")]) == tally(expected)

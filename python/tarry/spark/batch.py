@@ -9,8 +9,9 @@ from tarry.call import Call, gear_of
 from tarry.errors import TarryError
 from tarry.inputs.fields import given_field
 from tarry.operators import Operator, call_of, is_spark
+from tarry.spark.clusters import clusters_on_spark
 from tarry.spark.groups import groups_on_spark
-from tarry.spark.joins import clusters_on_spark, encounters_on_spark, join_on_spark
+from tarry.spark.joins import encounters_on_spark, join_on_spark
 from tarry.spark.judge import judge_sample, judge_schema
 from tarry.spark.once import once_per_worker
 from tarry.spark.partition import PartitionFunction, run_by_track

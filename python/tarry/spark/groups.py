@@ -3,27 +3,47 @@
 A hangout can begin any time before a window, so fixes are first labelled track by track.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from pyspark.sql import DataFrame, functions
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
 
+from tarry.frames.base import Name
 from tarry.plan import Plan
-from tarry.spark.partition import run_by_track
-from tarry.spark.schemas import column, needed_columns
-from tarry.spark.slabs import Slabs, run_by_slab
+from tarry.spark.buckets import Bucket, map_buckets
+from tarry.spark.parcels import ROW_NUMBER, Batches, pack_results
+from tarry.spark.partition import PartitionFunction, pack_tracks
+from tarry.spark.schemas import needed_columns, result_schema
+from tarry.spark.slabs import Slabs
 
 # A reading is a float, so it takes two to hold a cell.
 _HALVES = ("__tarry_high__", "__tarry_low__")
 
 
 def groups_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
-    options = plan.call.options
+    options, tracks = plan.call.options, pack_tracks(needed_columns(df, plan), plan)
     labeller = replace(plan, call=replace(plan.call, steps=(("hangout", options),)))
-    labelled = run_by_track(needed_columns(df, plan), labeller)
-    cell = column("HANGOUT_CELL")
-    halves = functions.shiftright(cell, 30), cell.bitwiseAND(2**30 - 1)
-    # Invalid rows have been reported.
-    valid = labelled.where(column("HANGOUT_IDLE").isNotNull())
+    label = PartitionFunction(labeller, judged=True, order_field=ROW_NUMBER)
+    with_cells = partial(_with_cells, label, plan.fields.names())
     plan = replace(plan.with_options(labelled=True), fields=replace(plan.fields, readings=_HALVES))
     slabs = Slabs.cut(plan, options["window"] and options["window"].nanos, options["max_age"].nanos)
-    return run_by_slab(valid.withColumns(dict(zip(_HALVES, halves, strict=True))), slabs)
+    parcels = pack_results(tracks.repartition("bucket"), with_cells, slabs.sorting(plan))
+    return map_buckets(parcels, partial(_answer, slabs), result_schema(plan, df.schema))
+
+
+def _with_cells(
+    label: Callable[[Batches], Batches], names: list[Name], parcels: Batches
+) -> Batches:
+    for batch in label(parcels):
+        cell = batch["HANGOUT_CELL"]
+        halves = pc.shift_right(cell, 30), pc.bit_wise_and(cell, 2**30 - 1)
+        rows = pa.record_batch([*batch.select(names).columns, *halves], [*names, *_HALVES])
+        # Invalid rows have been reported.
+        yield rows.filter(batch["HANGOUT_IDLE"].is_valid())
+
+
+def _answer(slabs: Slabs, bucket: Bucket) -> pa.Table:
+    return slabs.answer(bucket.number, bucket.rows)

@@ -1,29 +1,65 @@
 """Joins on batch frames. Each slab of time is answered alone, and what lasts is then stitched."""
 
-from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window, functions, types
 
+from tarry.options import USUAL_GAP_NANOS, Span
 from tarry.plan import Plan
+from tarry.spark.buckets import Bucket, map_buckets
 from tarry.spark.judge import judge_queries
-from tarry.spark.slabs import SLAB, Slabs, run_by_slab, tick_number
+from tarry.spark.parcels import QUERIES, pack
+from tarry.spark.schemas import empty_frame, needed_columns, result_schema
+from tarry.spark.slabs import Slabs
 
-_USUAL_GAP_NANOS = 300 * 10**9
 
-
-def _by_slab(
-    df: DataFrame, plan: Plan, *, borrowed_ticks: int = 0, numbered: tuple[str, ...] = ()
-) -> DataFrame:
+def join_slabs(plan: Plan, ticks_before: int = 0) -> Slabs:
+    """With rows enough for each to answer so many ticks before its own too."""
     options = plan.call.options
     every = options["every"].nanos
-    gap = _USUAL_GAP_NANOS if options["max_gap"] is None else options["max_gap"].nanos
+    gap = USUAL_GAP_NANOS if options["max_gap"] is None else options["max_gap"].nanos
+    # A slab is too short to judge the usual gap by.
+    plan = plan.with_options(max_gap=Span("max_gap", gap), queries=None)
     # A track's leg can begin two gaps before a tick, and the fix that bridges to it come one after.
-    slabs = Slabs.cut(plan, every, 2 * gap + (1 + borrowed_ticks) * every, gap)
-    queries = judge_queries(df, plan) if options.get("against") == "moving" else None
-    return run_by_slab(df, slabs.answering(borrowed_ticks, numbered, gap), queries)
+    return Slabs.cut(plan, every, 2 * gap + (1 + ticks_before) * every, gap)
+
+
+def _by_slab(df: DataFrame, plan: Plan, numbered: tuple[str, ...] = ()) -> DataFrame:
+    slabs, rows = join_slabs(plan), needed_columns(df, plan)
+    parcels, queries, their_schema = pack(rows, slabs.sorting(plan)), None, None
+    if plan.call.options.get("against") == "moving":
+        asking, own = judge_queries(df, plan)
+        asking = needed_columns(asking, own)
+        parcels = parcels.union(pack(asking, slabs.sorting(own, QUERIES)))
+        queries, their_schema = (own, empty_frame(asking.schema).table), (own, asking.schema)
+    schema = result_schema(plan, df.schema, their_schema)
+    for name in numbered:
+        schema.add(_tick_number(name), types.LongType())
+    join = _Join(slabs, empty_frame(rows.schema).table, queries, numbered)
+    return map_buckets(parcels, join, schema)
+
+
+def _tick_number(column: str) -> str:
+    return f"tick of {column}"
+
+
+@dataclass(frozen=True)
+class _Join:
+    slabs: Slabs
+    # Each side's columns with no rows, and for the queries their plan.
+    objects: pa.Table
+    queries: tuple[Plan, pa.Table] | None
+    # Columns of times to give as numbers of ticks too.
+    numbered: tuple[str, ...]
+
+    def __call__(self, bucket: Bucket) -> pa.Table:
+        queries = self.queries and (self.queries[0], bucket.queries or self.queries[1])
+        result = self.slabs.answer(bucket.number, bucket.rows or self.objects, queries)
+        for name in self.numbered:
+            result = result.append_column(_tick_number(name), [self.slabs.periods(result[name])])
+        return result
 
 
 def join_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
@@ -49,7 +85,7 @@ def encounters_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
         f"ENCOUNTER_{name}" for name in ("START_TIME", "END_TIME", "MIN_DISTANCE")
     )
     pieces = _by_slab(df, plan.with_options(min_duration=0), numbered=(start, end))
-    first, last = functions.col(tick_number(start)), functions.col(tick_number(end))
+    first, last = functions.col(_tick_number(start)), functions.col(_tick_number(end))
     in_order = Window.partitionBy(*pair).orderBy(first)
     begins = functions.when(functions.lag(last).over(in_order) == first - 1, 0).otherwise(1)
     runs = pieces.withColumn("begins", begins).withColumn(
@@ -71,38 +107,4 @@ def encounters_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
     whole = whole.where(whole.ticks >= -(-options["min_duration"].nanos // every))
     return whole.select(
         *pair, start, end, duration, f"at.{closest}", "at.ENCOUNTER_X", "at.ENCOUNTER_Y"
-    )
-
-
-def clusters_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
-    """Each slab also answers the tick before its first, to show whose ids its own go on with."""
-    rows = _by_slab(df, plan, borrowed_ticks=1, numbered=("CLUSTER_TIME",))
-    own, borrowed = rows.where("NOT is_borrowed"), rows.where("is_borrowed")
-    keys, cluster = [tick_number("CLUSTER_TIME"), "TRACK_IDS"], [SLAB, "CLUSTER_ID"]
-    parents = own.select(*keys, functions.col("CLUSTER_ID").alias("parent"))
-    links = borrowed.join(parents, keys).select(*cluster, "parent")
-    lineage = own.select(*cluster).distinct().join(links, cluster, "left")
-    schema = types.StructType(
-        [types.StructField(name, types.LongType()) for name in (*cluster, "id")]
-    )
-    ids = lineage.repartition(1).mapInArrow(_number_lineages, schema)
-    names = [name for name in rows.columns if name not in (SLAB, "is_borrowed", keys[0])]
-    return own.join(ids, cluster).withColumn("CLUSTER_ID", functions.col("id")).select(*names)
-
-
-def _number_lineages(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Within a slab, ids are in the order of birth. A parent is in the slab before."""
-    if not (batches := list(batches)):
-        return
-    table = pa.Table.from_batches(batches).sort_by(
-        [(SLAB, "ascending"), ("CLUSTER_ID", "ascending")]
-    )
-    slabs, ids, parents = (column.fill_null(-1).to_numpy() for column in table.columns)
-    keys = np.rec.fromarrays([slabs, ids])
-    roots = np.searchsorted(keys, np.rec.fromarrays([slabs - 1, parents]))
-    roots = np.where(parents < 0, np.arange(len(ids)), roots)
-    while ((further := roots[roots]) != roots).any():
-        roots = further
-    yield pa.record_batch(
-        [slabs, ids, (np.cumsum(parents < 0) - 1)[roots]], [SLAB, "CLUSTER_ID", "id"]
     )

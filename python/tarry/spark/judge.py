@@ -3,21 +3,24 @@
 from dataclasses import replace
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from tarry.call import Call
 from tarry.errors import TarryError
 from tarry.frames.arrow import ArrowFrame
+from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields, find_fields
 from tarry.inputs.gaps import check_gaps
+from tarry.inputs.systems import axes
 from tarry.inputs.times import TimeFormat
 from tarry.inputs.values import is_text
 from tarry.operators import is_spark
 from tarry.plan import Plan
-from tarry.spark.schemas import column, empty_frame
+from tarry.spark.schemas import column, empty_frame, to_spark
 
 _SAMPLE_ROWS = 10_000
+_POSITION = ("__tarry_x__", "__tarry_y__")
 
 
 def judge_sample(df: DataFrame, call: Call) -> Plan:
@@ -34,9 +37,10 @@ def judge_sample(df: DataFrame, call: Call) -> Plan:
 def judge_queries(objects: DataFrame, plan: Plan) -> tuple[DataFrame, Plan]:
     """A join's queries that move, as a Spark frame, and their plan."""
     df = plan.call.options["queries"]
-    df = df if is_spark(df) else objects.sparkSession.createDataFrame(df.to_table())
-    if df.isStreaming != objects.isStreaming:
+    if (is_spark(df) and df.isStreaming) != objects.isStreaming:
         raise TarryError("only one of the objects and the queries is a stream: make them alike")
+    if not is_spark(df):
+        return _local_queries(objects.sparkSession, plan.judge_queries(df), df)
     own = plan.judge_queries(empty_frame(df.schema), whole=False)
     if df.isStreaming:
         return df, own
@@ -44,6 +48,19 @@ def judge_queries(objects: DataFrame, plan: Plan) -> tuple[DataFrame, Plan]:
     own.count_valid(sample)
     check_gaps(own, sample, is_whole=sample.rows < _SAMPLE_ROWS)
     return df, own
+
+
+def _local_queries(spark: SparkSession, plan: Plan, frame: Frame) -> tuple[DataFrame, Plan]:
+    """They are judged as they are: Spark would drop their CRS, and give naive times a zone."""
+    plan.count_valid(frame)
+    check_gaps(plan, frame, is_whole=True)
+    fields, (_, crs) = plan.fields, plan.given_as or (None, None)
+    columns = {str(name): frame.column(name) for name in replace(fields, position=()).names()}
+    columns[str(fields.time)] = plan.time_column(frame)
+    columns |= dict(zip(_POSITION, axes(frame, fields.position), strict=True))
+    readings = tuple(None if name is None else str(name) for name in fields.readings)
+    fields = Fields(tuple(map(str, fields.ids)), str(fields.time), _POSITION, readings)
+    return to_spark(spark, columns), replace(plan, fields=fields, given_as=(plan.times, crs))
 
 
 def _sample(df: DataFrame, fields: Fields) -> ArrowFrame:
@@ -60,23 +77,3 @@ def judge_schema(schema: StructType, call: Call) -> Plan:
     if plan.fields.time is not None and is_text(frame.column(plan.fields.time).type):
         return replace(plan, times=TimeFormat(pa.timestamp("us", "UTC")))
     return plan
-
-
-def with_promised_types(result: pa.Table, plan: Plan) -> pa.Table:
-    """Spark takes only small offsets, and may have been given a type for text times unseen."""
-    for promised in plan.added_fields():
-        index = result.schema.get_field_index(promised.name)
-        kind = promised.type if pa.types.is_timestamp(promised.type) else result[index].type
-        field = promised.remove_metadata().with_type(_with_small_offsets(kind))
-        result = result.set_column(index, field, result[index].cast(field.type))
-    return result
-
-
-def _with_small_offsets(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return _with_small_offsets(kind.value_type)
-    if pa.types.is_large_list(kind):
-        return pa.list_(_with_small_offsets(kind.value_type))
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_with_small_offsets(field.type)) for field in kind])
-    return {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(kind, kind)

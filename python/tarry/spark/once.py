@@ -12,12 +12,14 @@ _received: dict[str, Any] = {}
 
 
 def once_per_worker(function: FunctionT) -> FunctionT:
-    return cast(FunctionT, _Parcel(function))
+    return cast(FunctionT, _Sent(function))
 
 
-class _Parcel:
+class _Sent:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.token = function, uuid.uuid4().hex
+        # Now, since Spark Connect would pickle it at each action, when fences may have changed.
+        self.payload = pickle.dumps(function)
         # Spark looks at a function's parameters.
         self.__wrapped__ = function
 
@@ -25,7 +27,7 @@ class _Parcel:
         return self.function(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _receive, (self.token, pickle.dumps(self.function))
+        return _receive, (self.token, self.payload)
 
 
 def _receive(token: str, payload: bytes) -> Any:

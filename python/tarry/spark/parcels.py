@@ -6,10 +6,12 @@ and carry each row's number for free, so that equal times keep their input order
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
@@ -17,7 +19,10 @@ from tarry.sealed import write_table
 from tarry.spark.schemas import by_position
 from tarry.spark.spill import by_bucket, groups
 
+Batches: TypeAlias = Iterable[pa.RecordBatch]
+
 ROW_NUMBER = "__tarry_row__"
+PARCELS = "bucket long, kind byte, parcel binary"
 
 # The kinds of parcel.
 OBJECTS, QUERIES, NOTICE = range(3)
@@ -35,23 +40,54 @@ class Sorting:
     # Chooses a few rows to copy to each of so many buckets.
     notice: Callable[[pa.Table], pa.Table] | None = None
     buckets: int = 0
-    are_queries: bool = False
+    kind: int = OBJECTS
+
+
+def bucket_count(df: DataFrame) -> int:
+    setting = df.sparkSession.conf.get("spark.sql.shuffle.partitions") or ""
+    # Spark hashes buckets to partitions, so with only one to each a third would stay empty.
+    return 2 * (int(setting) if setting.isdecimal() else 200)
 
 
 def pack(df: DataFrame, sorting: Sorting) -> DataFrame:
-    packer = _Packer(tuple(df.columns), sorting)
-    return by_position(df).mapInArrow(packer, "bucket long, kind byte, parcel binary")
+    names = df.columns
+
+    def named(batches: Batches) -> Batches:
+        return (batch.rename_columns(names) for batch in batches)
+
+    return pack_results(by_position(df), named, sorting)
 
 
-def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for parcel in batch["parcel"]:
-            yield from pa.ipc.open_stream(parcel.as_buffer())
+def pack_results(
+    df: DataFrame, function: Callable[[Batches], Batches], sorting: Sorting
+) -> DataFrame:
+    """What `df.mapInArrow(function)` would give, without making Spark's rows of it."""
+
+    def packer(batches: Batches) -> Iterator[pa.RecordBatch]:
+        task = TaskContext.get()
+        return packed(function(batches), sorting, (task.partitionId() if task else 0) << 36)
+
+    return df.mapInArrow(packer, PARCELS)
 
 
-def to_table(parcels: Iterable[Any]) -> pa.Table | None:
-    batches = [batch for parcel in parcels for batch in pa.ipc.open_stream(parcel)]
-    return pa.Table.from_batches(batches) if batches else None
+def packed(batches: Batches, sorting: Sorting, number: int = 0) -> Iterator[pa.RecordBatch]:
+    """Rows are numbered from `number` on."""
+    for table in groups(batches, _GROUP_BYTES):
+        parcels, most_rows = [], parcel_rows(table)
+        # Only the order within a bucket matters, and this way a parcel's numbers adjoin.
+        for bucket, rows in by_bucket(*sorting.spread(table)):
+            own = to_parcels(_numbered(rows, number), most_rows)
+            parcels += [(bucket, sorting.kind, parcel) for parcel in own]
+            number += len(rows)
+        if sorting.notice is not None:
+            for notice in to_parcels(rows := _numbered(sorting.notice(table), number), most_rows):
+                parcels += [(bucket, NOTICE, notice) for bucket in range(sorting.buckets)]
+            number += len(rows)
+        yield pa.record_batch(list(zip(*parcels, strict=True)), schema=_SCHEMA)
+
+
+def _numbered(rows: pa.Table, first: int) -> pa.Table:
+    return rows.append_column(ROW_NUMBER, [np.arange(first, first + len(rows))])
 
 
 def to_parcels(table: pa.Table, rows: int) -> Iterator[bytes]:
@@ -62,26 +98,23 @@ def parcel_rows(table: pa.Table) -> int:
     return max(int(_PARCEL_BYTES * len(table) / max(table.get_total_buffer_size(), 1)), 1)
 
 
-@dataclass(frozen=True)
-class _Packer:
-    names: tuple[str, ...]
-    sorting: Sorting
+def unpack(batches: Batches) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for parcel in batch["parcel"]:
+            yield from pa.ipc.open_stream(parcel.as_buffer())
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        task, sorting = TaskContext.get(), self.sorting
-        number = (task.partitionId() if task else 0) << 36
-        for table in groups(batches, _GROUP_BYTES):
-            table, parcels = table.rename_columns(self.names), []
-            most_rows = parcel_rows(table)
-            for bucket, rows in by_bucket(*sorting.spread(table)):
-                # Only the order within a track matters, and this way a parcel's numbers adjoin.
-                rows = rows.append_column(ROW_NUMBER, [np.arange(number, number + len(rows))])
-                number += len(rows)
-                parcels += [
-                    (bucket, int(sorting.are_queries), parcel)
-                    for parcel in to_parcels(rows, most_rows)
-                ]
-            if sorting.notice is not None:
-                for notice in to_parcels(sorting.notice(table), most_rows):
-                    parcels += [(bucket, NOTICE, notice) for bucket in range(sorting.buckets)]
-            yield pa.record_batch(list(zip(*parcels, strict=True)), schema=_SCHEMA)
+
+def to_table(parcels: Iterable[Any]) -> pa.Table | None:
+    """Their rows, in the order in which they were packed."""
+    if not (batches := list(filter(len, chain.from_iterable(map(pa.ipc.open_stream, parcels))))):
+        return None
+    return in_order(pa.Table.from_batches(batches), ROW_NUMBER).drop_columns(ROW_NUMBER)
+
+
+def in_order(table: pa.Table, field: str) -> pa.Table:
+    # It is often enough for whole batches to change places.
+    batches = table.to_batches()
+    by_first = pc.sort_indices(pa.concat_arrays([batch[field][:1] for batch in batches]))
+    moved = pa.Table.from_batches([batches[index] for index in by_first.to_pylist()])
+    is_rising = pc.all(pc.less(moved[field][:-1], moved[field][1:]), skip_nulls=False).as_py()
+    return moved if is_rising else table.sort_by(field)

@@ -1,33 +1,30 @@
 """Per-track operators on batch frames: a shuffle by track, then the frame driver in each task."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
 from tarry.frames.arrow import ArrowFrame
 from tarry.plan import Plan
-from tarry.spark.judge import with_promised_types
 from tarry.spark.once import once_per_worker
-from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, unpack
-from tarry.spark.schemas import needed_columns, result_schema
+from tarry.spark.parcels import ROW_NUMBER, Sorting, bucket_count, in_order, pack, unpack
+from tarry.spark.schemas import needed_columns, result_schema, with_promised_types
 from tarry.spark.spill import track_hashes, whole_tracks
-
-_BATCH_ROWS = 10_000
+from tarry.spark.tasks import BATCH_ROWS, limit_threads
 
 
 def run_by_track(df: DataFrame, plan: Plan) -> DataFrame:
-    setting = df.sparkSession.conf.get("spark.sql.shuffle.partitions") or ""
-    # Spark hashes buckets to partitions, so with only one to each a third would stay empty.
-    buckets = 2 * (int(setting) if setting.isdecimal() else 200)
-    sorting = Sorting(lambda table: (table, track_hashes(table, plan.fields.ids) % buckets))
-    parcels = pack(needed_columns(df, plan), sorting).repartition("bucket")
+    parcels = pack_tracks(needed_columns(df, plan), plan).repartition("bucket")
     function = PartitionFunction(plan, judged=True, order_field=ROW_NUMBER)
     return parcels.mapInArrow(once_per_worker(function), result_schema(plan, df.schema))
+
+
+def pack_tracks(df: DataFrame, plan: Plan) -> DataFrame:
+    # Not the plan itself, or each task would unpack its fences or roads.
+    ids, buckets = plan.fields.ids, bucket_count(df)
+    return pack(df, Sorting(lambda table: (table, track_hashes(table, ids) % buckets)))
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class PartitionFunction:
         for table in whole_tracks(rows, self.plan.fields.ids, self.spill_bytes):
             table = in_order(table, self.order_field) if self.order_field else table
             table = table.drop_columns(ROW_NUMBER) if is_packed else table
-            yield from with_promised_types(self._run(table), self.plan).to_batches(_BATCH_ROWS)
+            yield from with_promised_types(self._run(table), self.plan).to_batches(BATCH_ROWS)
 
     def _run(self, table: pa.Table) -> pa.Table:
         frame = ArrowFrame(table)
@@ -55,17 +52,3 @@ class PartitionFunction:
             self.plan.check_time_unit(frame)
             return self.plan.apply(frame, check_degrees=False)
         return Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
-
-
-def limit_threads() -> None:
-    if task := TaskContext.get():
-        os.environ.setdefault("TARRY_THREADS", str(max(int(task.cpus()), 1)))
-
-
-def in_order(table: pa.Table, field: str) -> pa.Table:
-    # It is often enough for whole batches to change places.
-    batches = table.to_batches()
-    by_first = pc.sort_indices(pa.concat_arrays([batch[field][:1] for batch in batches]))
-    moved = pa.Table.from_batches([batches[index] for index in by_first.to_pylist()])
-    is_rising = pc.all(pc.less(moved[field][:-1], moved[field][1:]), skip_nulls=False).as_py()
-    return moved if is_rising else table.sort_by(field)

@@ -1,105 +1,137 @@
-"""`places` on a batch frame. No place crosses a partition, so each is found whole in one task.
+"""`places` on a batch frame. No place crosses a bucket, so each is found whole in one task.
 
-Partitions are tracks, or else areas: squares with stays in them, joined if they are near enough for
-a place to span both. Only the list of squares has to fit in one task.
+Buckets hold tracks, or else areas: squares with stays in them, joined if they are near enough for a
+place to span both. Only the lists of squares and of places have to fit in one task.
 """
 
 import json
-import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window, functions, types
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame, functions
 
 from tarry.frames.arrow import ArrowFrame
 from tarry.inputs.fields import Fields
 from tarry.inputs.systems import to_floats
+from tarry.options import METRES_PER_DEGREE
 from tarry.plan import Plan
-from tarry.spark.partition import limit_threads
-from tarry.spark.schemas import by_position, column, needed_columns, result_schema
+from tarry.spark.buckets import (
+    BUCKET,
+    Bucket,
+    by_own_bucket,
+    map_buckets,
+    rework_buckets,
+    with_notices,
+)
+from tarry.spark.parcels import Sorting, bucket_count, pack
+from tarry.spark.partition import pack_tracks
+from tarry.spark.schemas import needed_columns, result_schema, with_promised_types
+from tarry.spark.spill import track_hashes
 
-_ROW, _AREA, _FIRST = "__tarry_row__", "__tarry_area__", "__tarry_first__"
+_ORDER = "__tarry_order__"
 _SQUARE = ["__tarry_x__", "__tarry_y__"]
 _LEAST_SQUARE_METRES = 500
-_METRES_PER_DEGREE = 111_200
+# In sides: two points are each within half a diagonal of their square's centre.
+_DIAGONAL = 1.42
 
 
 def places_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
-    rows = needed_columns(df, plan).drop("PLACE_ID")
-    rows = rows.withColumn(_ROW, functions.monotonically_increasing_id())
-    keys = [column(name) for name in plan.fields.ids]
-    if not keys:
-        rows, keys = _with_areas(rows, plan), [column(_AREA)]
-    schema = types.StructType([*rows.schema, types.StructField(_FIRST, types.LongType())])
-    finder = _FirstCores(plan.with_options(by_row=True), rows.columns)
-    found = by_position(rows.repartition(*keys)).mapInArrow(finder, schema)
-    number = functions.row_number().over(Window.orderBy(_FIRST)) - 1
-    numbered = found.where(column(_ROW) == column(_FIRST)).select(_FIRST, number.alias("PLACE_ID"))
-    names = result_schema(plan, df.schema).names
-    return found.join(numbered, _FIRST, "left").select(*map(column, names))
+    rows = needed_columns(df, plan).withColumn(_ORDER, functions.monotonically_increasing_id())
+    parcels = pack_tracks(rows, plan) if plan.fields.ids else _pack_areas(rows, plan)
+    finder = plan.with_options(by_row=True)
+    numbered = with_notices(parcels, partial(_first_cores, finder), _number_places)
+    return map_buckets(numbered, partial(_labelled, finder), result_schema(plan, df.schema))
 
 
-def _with_areas(rows: DataFrame, plan: Plan) -> DataFrame:
-    reach = plan.call.options["dist_threshold"]
+def _first_cores(plan: Plan, rows: pa.Table) -> pa.Table:
+    rows = _in_input_order(rows)
+    firsts = pc.unique(_place_ids(plan, rows)).drop_null()
+    return _spots(plan, rows).append_column(_ORDER, rows[_ORDER]).take(firsts)
+
+
+def _number_places(cores: pa.Table) -> pa.Table:
+    numbers = np.arange(len(cores), dtype=np.int32)
+    return cores.sort_by(_ORDER).drop_columns(_ORDER).append_column("number", [numbers])
+
+
+def _labelled(plan: Plan, bucket: Bucket) -> pa.Table:
+    """Spark may have numbered the rows anew, so a place is known by where one of its cores is."""
+    rows = _in_input_order(bucket.rows).drop_columns(_ORDER)
+    result = with_promised_types(plan.apply(ArrowFrame(rows), check_degrees=False), plan)
+    if bucket.notices is None:
+        return result
+    spots, own = _spots(plan, rows), result["PLACE_ID"]
+    cores = spots.append_column("own", own).join(
+        bucket.notices, spots.column_names, join_type="inner", use_threads=False
+    )
+    numbers = cores["number"].take(pc.index_in(own, cores["own"]))
+    return result.set_column(result.schema.get_field_index("PLACE_ID"), "PLACE_ID", numbers)
+
+
+def _in_input_order(rows: pa.Table) -> pa.Table:
+    return rows.combine_chunks().sort_by(_ORDER)
+
+
+def _place_ids(plan: Plan, rows: pa.Table) -> pa.Array:
+    """With no word about invalid rows."""
+    (columns, _), *_ = plan.job().run([plan.fixes(ArrowFrame(rows))], None)
+    return pa.record_batch(columns)[0]
+
+
+def _spots(plan: Plan, rows: pa.Table) -> pa.Table:
+    """Each row's id and position, as the core sees them."""
+    *ids, _, x, y = plan.fixes(ArrowFrame(rows)).columns
+    return pa.table([*ids, to_floats(x), to_floats(y)], [*map(str, range(len(ids))), "x", "y"])
+
+
+def _pack_areas(rows: DataFrame, plan: Plan) -> DataFrame:
+    reach, buckets = plan.call.options["dist_threshold"], bucket_count(rows)
     side = max(_LEAST_SQUARE_METRES, reach)
-    added = [types.StructField(name, types.DoubleType()) for name in _SQUARE]
-    squarer = _Squares(plan, rows.columns, side)
-    rows = by_position(rows).mapInArrow(squarer, types.StructType([*rows.schema, *added]))
     joiner = replace(
-        plan.with_options(dist_threshold=reach + math.sqrt(2) * side, min_stays=1),
+        plan.with_options(dist_threshold=reach + _DIAGONAL * side, min_stays=1),
         fields=Fields((), None, tuple(_SQUARE)),
         system=replace(plan.system, unprojected=False),
     )
-    schema = types.StructType([*added, types.StructField(_AREA, types.IntegerType())])
-    areas = rows.select(*_SQUARE).distinct().repartition(1).mapInArrow(_Areas(joiner), schema)
-    return rows.join(areas, _SQUARE, "left")
+    parcels = pack(rows, Sorting(partial(_by_square, plan, side, buckets)))
+    parcels = with_notices(parcels, _squares, partial(_areas, joiner, buckets))
+    return rework_buckets(parcels, _with_areas, Sorting(by_own_bucket))
 
 
-@dataclass(frozen=True)
-class _Squares:
-    """Adds the corner of each row's square that is nearest the origin, as the core would see it."""
-
-    plan: Plan
-    names: list[str]
-    metres: float
-
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        coordinates = json.loads(self.plan.system.coordinates)
-        unit = _METRES_PER_DEGREE if coordinates == "degrees" else 1
-        if isinstance(coordinates, dict):
-            unit = coordinates["plane"]["metres_per_unit"]
-        side = self.metres / unit
-        for batch in batches:
-            batch = batch.rename_columns(self.names)
-            axes = self.plan.fixes(ArrowFrame(batch)).columns[-2:]
-            for name, axis in zip(_SQUARE, axes, strict=True):
-                batch = batch.append_column(name, np.trunc(to_floats(axis) / side) * side + 0.0)
-            yield batch
+def _by_square(plan: Plan, metres: float, buckets: int, rows: pa.Table) -> tuple[pa.Table, Any]:
+    """Adds the centre of each row's square."""
+    coordinates = json.loads(plan.system.coordinates)
+    unit, limits = (METRES_PER_DEGREE, (360, 90)) if coordinates == "degrees" else (1, (1e100,) * 2)
+    if isinstance(coordinates, dict):
+        unit = coordinates["plane"]["metres_per_unit"]
+    side = metres / unit
+    for name, axis, limit in zip(_SQUARE, _spots(plan, rows).columns, limits, strict=True):
+        # An invalid row joins no place, whichever square it goes with.
+        centres = (np.floor(np.nan_to_num(axis.to_numpy()).clip(-limit, limit) / side) + 0.5) * side
+        rows = rows.append_column(name, [centres.clip(-limit, limit)])
+    return rows, track_hashes(rows, _SQUARE) % buckets
 
 
-@dataclass(frozen=True)
-class _Areas:
-    plan: Plan
-
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        if batches := list(batches):
-            table = pa.Table.from_batches(batches)
-            (columns, _), *_ = self.plan.job().run([self.plan.fixes(ArrowFrame(table))], None)
-            yield from table.append_column(_AREA, pa.record_batch(columns)[0]).to_batches()
+def _squares(rows: pa.Table) -> pa.Table:
+    return rows.group_by(_SQUARE, use_threads=False).aggregate([])
 
 
-@dataclass(frozen=True)
-class _FirstCores:
-    """Adds the number of the row that is the first core of each row's place."""
+def _areas(joiner: Plan, buckets: int, squares: pa.Table) -> pa.Table:
+    """Sorted, so that an area has the same bucket however the squares arrive."""
+    squares = squares.sort_by([(name, "ascending") for name in _SQUARE])
+    return squares.append_column(
+        "area", [_place_ids(joiner, squares).fill_null(0).to_numpy() % buckets]
+    )
 
-    plan: Plan
-    names: list[str]
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        limit_threads()
-        if batches := list(batches):
-            table = pa.Table.from_batches(batches).rename_columns(self.names).sort_by(_ROW)
-            rows = self.plan.apply(ArrowFrame(table), check_degrees=False)["PLACE_ID"]
-            yield from table.append_column(_FIRST, table[_ROW].take(rows)).to_batches(10_000)
+def _with_areas(bucket: Bucket) -> pa.Table:
+    # Complex numbers sort by their first part and then their second.
+    known, wanted = (
+        own[_SQUARE[0]].to_numpy() + 1j * own[_SQUARE[1]].to_numpy()
+        for own in (bucket.notices, bucket.rows)
+    )
+    areas = bucket.notices["area"].take(np.searchsorted(known, wanted))
+    return bucket.rows.drop_columns(_SQUARE).append_column(BUCKET, areas)

@@ -8,11 +8,10 @@ from pyspark.sql import DataFrame
 
 from tarry.frames.arrow import ArrowFrame
 from tarry.plan import Plan
-from tarry.spark.judge import with_promised_types
 from tarry.spark.once import once_per_worker
-from tarry.spark.partition import limit_threads
-from tarry.spark.schemas import by_position, needed_columns, result_schema
+from tarry.spark.schemas import by_position, needed_columns, result_schema, with_promised_types
 from tarry.spark.spill import groups
+from tarry.spark.tasks import BATCH_ROWS, limit_threads
 
 _GROUP_BYTES = 8 << 20
 
@@ -33,4 +32,4 @@ class _RowFunction:
         for table in groups(batches, _GROUP_BYTES):
             frame = ArrowFrame(table.rename_columns(self.names))
             result = self.plan.apply(frame, check_degrees=False)
-            yield from with_promised_types(result, self.plan).to_batches(10_000)
+            yield from with_promised_types(result, self.plan).to_batches(BATCH_ROWS)

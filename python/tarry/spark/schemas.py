@@ -1,12 +1,15 @@
 """Spark's types as Arrow's and back. PySpark's own converters are private, and keep changing."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, functions, types
+from pyspark.sql import Column, DataFrame, SparkSession, functions, types
 
 from tarry.errors import TarryError
 from tarry.frames.arrow import ArrowFrame
 from tarry.frames.base import Name
-from tarry.inputs.values import plain_type
+from tarry.inputs.values import in_plain_type, plain_type
 from tarry.plan import Plan
 
 _PAIRS: list[tuple[types.DataType, pa.DataType]] = [
@@ -24,6 +27,18 @@ _PAIRS: list[tuple[types.DataType, pa.DataType]] = [
     (types.TimestampNTZType(), pa.timestamp("us")),
     (types.DayTimeIntervalType(), pa.duration("us")),
     (types.NullType(), pa.null()),
+]
+# For each type that Spark lacks, one that it has, as when it reads Parquet.
+_STAND_INS = [
+    (pa.uint8(), pa.int16()),
+    (pa.uint16(), pa.int32()),
+    (pa.uint32(), pa.int64()),
+    (pa.uint64(), pa.decimal128(20)),
+    (pa.float16(), pa.float32()),
+    (pa.date64(), pa.date32()),
+    (pa.large_string(), pa.string()),
+    (pa.large_binary(), pa.binary()),
+    (pa.uuid(), pa.binary()),
 ]
 
 
@@ -47,7 +62,7 @@ def result_schema(
     id_types = {"track": _id_type(ids), "query": queries and _id_type(_id_fields(*queries))}
     added = {
         field.name: types.StructField(
-            field.name, _to_spark(field.type, id_types.get(kind)), field.nullable
+            field.name, _to_spark(_as_spark_has(field.type), id_types.get(kind)), field.nullable
         )
         for field, kind in zip(own.columns.schema, own.kinds, strict=True)
     }
@@ -58,6 +73,22 @@ def result_schema(
     else:
         kept = ids if plan.job().shape == "summary" else []
     return types.StructType([*kept, *added.values()])
+
+
+def with_promised_types(result: pa.Table, plan: Plan) -> pa.Table:
+    """Spark may have been given a type for text times unseen."""
+    for promised in plan.added_fields():
+        index = result.schema.get_field_index(promised.name)
+        kind = promised.type if pa.types.is_timestamp(promised.type) else result[index].type
+        field = promised.remove_metadata().with_type(_as_spark_has(kind))
+        result = result.set_column(index, field, result[index].cast(field.type))
+    return result
+
+
+def to_spark(spark: SparkSession, columns: Mapping[str, Any]) -> DataFrame:
+    table = pa.table({n: in_plain_type(c).cast(_as_spark_has(c.type)) for n, c in columns.items()})
+    fields = [types.StructField(field.name, _to_spark(field.type, None)) for field in table.schema]
+    return spark.createDataFrame(table, types.StructType(fields))
 
 
 def needed_columns(df: DataFrame, plan: Plan) -> DataFrame:
@@ -90,8 +121,19 @@ def _to_arrow(kind: types.DataType) -> pa.DataType:
     return next((arrow for spark, arrow in _PAIRS if type(spark) is type(kind)), pa.struct([]))
 
 
-def _to_spark(kind: pa.DataType, id_type: types.DataType | None) -> types.DataType:
+def _as_spark_has(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_large_list(kind):
+        return pa.list_(_as_spark_has(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_as_spark_has(field.type)) for field in kind])
+    if pa.types.is_timestamp(kind := plain_type(kind)):
+        return pa.timestamp("us", kind.tz)
+    # Not every extension type can be hashed.
+    return next((own for lacking, own in _STAND_INS if kind == lacking), kind)
+
+
+def _to_spark(kind: pa.DataType, id_type: types.DataType | None) -> types.DataType:
+    if pa.types.is_list(kind):
         return types.ArrayType(_to_spark(kind.value_type, id_type))
     if id_type is not None:
         return id_type
@@ -99,4 +141,6 @@ def _to_spark(kind: pa.DataType, id_type: types.DataType | None) -> types.DataTy
         return types.DecimalType(kind.precision, kind.scale)
     if pa.types.is_timestamp(kind) and kind.tz:
         return types.TimestampType()
-    return next(spark for spark, arrow in _PAIRS if plain_type(arrow) == plain_type(kind))
+    for spark in (spark for spark, arrow in _PAIRS if arrow == kind):
+        return spark
+    raise TarryError(f"Spark has no type for {kind}: give the fences or queries integers or text")

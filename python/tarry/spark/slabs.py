@@ -3,33 +3,20 @@
 A slab also gets the rows around it that its answers depend on, and keeps only its own answers.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, types
 
 from tarry.frames.arrow import ArrowFrame
-from tarry.options import Span
 from tarry.plan import Plan
-from tarry.spark.judge import with_promised_types
-from tarry.spark.once import once_per_worker
-from tarry.spark.parcels import ROW_NUMBER, Sorting, pack, to_table
-from tarry.spark.partition import in_order, limit_threads
-from tarry.spark.schemas import empty_frame, needed_columns, result_schema
-
-SLAB = "slab"
+from tarry.spark.parcels import OBJECTS, Sorting
+from tarry.spark.schemas import with_promised_types
 
 # A slab is this many times as long as the rows that it borrows.
 _LENGTHS_PER_OVERLAP = 4
 _LEAST_NANOS = 600 * 10**9
-
-
-def tick_number(column: str) -> str:
-    return f"tick of {column}"
 
 
 @dataclass(frozen=True)
@@ -40,10 +27,6 @@ class Slabs:
     length: int = 0
     behind: int = 0
     ahead: int = 0
-    # How many periods before its own each also answers. It then adds SLAB and is_borrowed.
-    borrowed: int = 0
-    # Columns of times to give as numbers of periods too.
-    numbered: tuple[str, ...] = ()
 
     @staticmethod
     def cut(plan: Plan, period: int | None, behind: int, ahead: int = 0) -> "Slabs":
@@ -59,86 +42,40 @@ class Slabs:
         length = -(-least // period) * period
         return Slabs(plan, period // tick, length // tick, -(-behind // tick), -(-ahead // tick))
 
-    def answering(self, borrowed: int, numbered: tuple[str, ...], max_gap: int) -> "Slabs":
-        """A slab is too short to judge the usual gap by, so that is set."""
-        plan = self.plan.with_options(max_gap=Span("max_gap", max_gap))
-        return replace(self, plan=plan, borrowed=borrowed, numbered=numbered)
-
     def ticks(self, times: pa.ChunkedArray) -> Any:
         return pa.array(self.plan.job().ticks(times)).fill_null(0).to_numpy()
+
+    def periods(self, times: pa.ChunkedArray) -> Any:
+        """The number of the period that each begins. Floats can be a little off their tick."""
+        return (self.ticks(times) + self.period // 2) // self.period
 
     def holding(self, ticks: Any) -> Any:
         return ticks // self.length if self.length else np.zeros(len(ticks), np.int64)
 
-    def spread(self, plan: Plan, table: pa.Table) -> tuple[pa.Table, Any]:
-        """The rows once for each slab that needs them, and those slabs."""
-        ticks = self.ticks(plan.time_column(ArrowFrame(table)))
+    def sorting(self, plan: Plan, kind: int = OBJECTS) -> Sorting:
+        """Puts the rows that `plan` reads in each slab that needs them."""
+        # Any operator tells the time, and this one brings no fences to each task.
+        clock = replace(plan, call=replace(plan.call, steps=(("motion", {}),)))
+        return Sorting(replace(self, plan=clock)._spread, kind=kind)
+
+    def _spread(self, table: pa.Table) -> tuple[pa.Table, Any]:
+        ticks = self.ticks(self.plan.time_column(ArrowFrame(table)))
         own, later, earlier = (self.holding(ticks + s) for s in (0, self.behind, -self.ahead))
         rows, which = np.nonzero(np.stack([own == own, later != own, earlier != own], axis=1))
         return table.take(rows), np.stack([own, later, earlier], axis=1)[rows, which]
 
-
-def run_by_slab(
-    df: DataFrame, slabs: Slabs, queries: tuple[DataFrame, Plan] | None = None
-) -> DataFrame:
-    plan = slabs.plan.with_options(queries=None)
-    slabs = replace(slabs, plan=plan)
-
-    def parcels_of(df: DataFrame, plan: Plan, *, are_queries: bool) -> DataFrame:
-        sorting = Sorting(lambda table: slabs.spread(plan, table), are_queries=are_queries)
-        return pack(needed_columns(df, plan), sorting)
-
-    parcels, sides = parcels_of(df, plan, are_queries=False), [(df, plan)]
-    if queries is not None:
-        parcels = parcels.union(parcels_of(*queries, are_queries=True))
-        sides.append(queries)
-    schema = result_schema(plan, df.schema, queries and (queries[1], queries[0].schema))
-    for name in [*map(tick_number, slabs.numbered), *[SLAB] * slabs.borrowed]:
-        schema.add(name, types.LongType())
-    if slabs.borrowed:
-        schema.add("is_borrowed", types.BooleanType())
-    empties = [(own, empty_frame(needed_columns(frame, own).schema).table) for frame, own in sides]
-    function = once_per_worker(_SlabFunction(slabs, empties))
-    return parcels.repartition("bucket").sortWithinPartitions("bucket").mapInArrow(function, schema)
-
-
-@dataclass(frozen=True)
-class _SlabFunction:
-    slabs: Slabs
-    # For each side, its plan and its columns with no rows.
-    sides: list[tuple[Plan, pa.Table]]
-
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        limit_threads()
-        rows = (row for batch in batches for row in zip(*batch.columns, strict=True))
-        for slab, own in groupby(rows, key=lambda row: row[0].as_py()):
-            parcels, frames = list(own), []
-            for side, (plan, empty) in enumerate(self.sides):
-                table = to_table(p.as_buffer() for _, kind, p in parcels if kind.as_py() == side)
-                table = (
-                    empty if table is None else in_order(table, ROW_NUMBER).drop_columns(ROW_NUMBER)
-                )
-                frames.append(ArrowFrame(table))
-                plan.check_time_unit(frames[-1])
-            yield from self._answer(slab, *frames).to_batches(10_000)
-
-    def _answer(self, slab: int, frame: ArrowFrame, queries: ArrowFrame | None = None) -> pa.Table:
-        slabs, plan, first = self.slabs, self.slabs.plan, slab * self.slabs.length
-        if slabs.length:
-            plan = plan.with_options(
-                slab=[first - slabs.borrowed * slabs.period, first + slabs.length - 1]
-            )
-        second = None if queries is None else (self.sides[1][0], queries)
-        result = with_promised_types(plan.apply(frame, second, check_degrees=False), plan)
-        # Times that are floats can be a little off their tick.
-        numbers = [
-            (slabs.ticks(result[n]) + slabs.period // 2) // slabs.period for n in slabs.numbered
-        ]
-        for name, own in zip(slabs.numbered, numbers, strict=True):
-            result = result.append_column(tick_number(name), [own])
-        if slabs.borrowed:
-            result = result.append_column(SLAB, [np.full(len(result), slab)])
-            result = result.append_column(
-                "is_borrowed", [slabs.holding(numbers[0] * slabs.period) < slab]
-            )
-        return result
+    def answer(
+        self,
+        slab: int,
+        rows: pa.Table,
+        queries: tuple[Plan, pa.Table] | None = None,
+        periods_before: int = 0,
+    ) -> pa.Table:
+        plan, first = self.plan, slab * self.length
+        if self.length:
+            start = first - periods_before * self.period
+            plan = plan.with_options(slab=[start, first + self.length - 1])
+        objects, asking = (plan, ArrowFrame(rows)), queries and (queries[0], ArrowFrame(queries[1]))
+        for own, frame in filter(None, [objects, asking]):
+            own.check_time_unit(frame)
+        return with_promised_types(plan.apply(objects[1], asking, check_degrees=False), plan)

@@ -21,13 +21,12 @@ from tarry.errors import TarryError
 from tarry.inputs.fields import Fields
 from tarry.options import Span
 from tarry.plan import Plan
-from tarry.spark.judge import judge_queries, judge_schema, with_promised_types
+from tarry.spark.judge import judge_queries, judge_schema
 from tarry.spark.once import once_per_worker
 from tarry.spark.parcels import (
     NOTICE,
     OBJECTS,
     QUERIES,
-    ROW_NUMBER,
     Sorting,
     pack,
     parcel_rows,
@@ -35,9 +34,8 @@ from tarry.spark.parcels import (
     to_table,
     unpack,
 )
-from tarry.spark.partition import in_order
 from tarry.spark.rows import run_by_row
-from tarry.spark.schemas import column, needed_columns, result_schema
+from tarry.spark.schemas import column, needed_columns, result_schema, with_promised_types
 from tarry.stream import Stream, pushing
 from tarry.stream.running import fit_for_stream
 from tarry.stream.saved_gear import describe_gear
@@ -66,9 +64,9 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
     parcels = pack(hashed, Sorting(lambda t: (t, _hashes(t) % buckets), notice, buckets))
     if queries is not None:
         asking = needed_columns(*queries).withColumn(_HASH, functions.lit(0))
-        parcels = parcels.union(pack(asking, Sorting(lambda t: (t, _hashes(t)), are_queries=True)))
+        parcels = parcels.union(pack(asking, Sorting(lambda t: (t, _hashes(t)), kind=QUERIES)))
     results = parcels.groupBy("bucket").applyInPandasWithState(
-        once_per_worker(_Bucket(_with_digest(plan))),
+        once_per_worker(_StreamBucket(_with_digest(plan))),
         outputStructType="parcel binary",
         stateStructType="snapshot binary",
         outputMode="append",
@@ -110,7 +108,7 @@ def _notice(fields: Fields, table: pa.Table) -> pa.Table:
 
 
 @dataclass(frozen=True)
-class _Bucket:
+class _StreamBucket:
     plan: Plan
 
     def __call__(
@@ -165,6 +163,4 @@ class _Bucket:
 
 def _table(parcels: Iterable[bytes]) -> pa.Table | None:
     table = to_table(map(bytes, parcels))
-    if table is not None and ROW_NUMBER in table.column_names:
-        table = in_order(table, ROW_NUMBER).drop_columns(ROW_NUMBER)
     return None if table is None else table.drop_columns(_HASH)
