@@ -20,7 +20,7 @@ def fixes():
 @pytest.mark.parametrize(
     ("operator", "options"),
     [
-        (tarry.hangout_groups, {"cell_size": 3000, "precision": 15}),
+        (tarry.hangout_groups, {"cell_size": 3000, "precision": 15, "on_invalid": "raise"}),
         (tarry.hangout_top, {"window": None, "track_id_field": ["firm", "track_id"]}),
         (tarry.places, {"min_stays": 5, "dist_threshold": 60}),
         (tarry.places, {"per_track": True}),

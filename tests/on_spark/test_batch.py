@@ -183,3 +183,16 @@ def test_fences_are_as_they_were_at_the_call(spark):
     joined = tarry.fence_join(spark.createDataFrame([(0.0, 0.0)], ["x", "y"]), fences)
     fences.add("new", shapely.box(-1, -1, 1, 1))
     assert [row.FENCE_ID for row in joined.collect()] == ["old"]
+
+
+def test_the_sample_reads_no_more_partitions_than_it_needs(spark):
+    x = "if(id < 20000, 0, raise_error('read too far')) AS x"
+    df = spark.range(40_000, numPartitions=2).selectExpr("id AS t", x, "0 AS y")
+    assert tarry.stay(df).columns[0] == "STAY_CENTER_X"
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamp_ntz", "date"])
+def test_the_sample_takes_any_year_and_points_as_structs(spark, kind):
+    time = f"cast(timestamp_seconds(id * 1e11) AS {kind}) AS t"
+    df = spark.range(5).selectExpr(time, "named_struct('x', 1d, 'y', 2d) AS point")
+    assert tarry.stay(df).select("N", "STAY_CENTER_Y").collect() == [(5, 2)]

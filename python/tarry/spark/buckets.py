@@ -105,7 +105,7 @@ class _EachBucket:
 def _buckets(batches: Batches) -> Iterator[Bucket]:
     parcels = (row for batch in batches for row in zip(*batch.columns, strict=True))
     for number, own in groupby(parcels, key=lambda row: row[0].as_py()):
-        by_kind: dict[int, list[pa.Buffer]] = {OBJECTS: [], QUERIES: [], NOTICE: []}
-        for _, kind, parcel in own:
-            by_kind[kind.as_py()].append(parcel.as_buffer())
+        by_kind: dict[int, list[tuple[int, pa.Buffer]]] = {OBJECTS: [], QUERIES: [], NOTICE: []}
+        for _, kind, first, parcel in own:
+            by_kind[kind.as_py()].append((first.as_py(), parcel.as_buffer()))
         yield Bucket(number, *map(to_table, by_kind.values()))

@@ -29,6 +29,10 @@ def groups_on_spark(df: DataFrame, plan: Plan) -> DataFrame:
     label = PartitionFunction(labeller, judged=True, order_field=ROW_NUMBER)
     with_cells = partial(_with_cells, label, plan.fields.names())
     plan = replace(plan.with_options(labelled=True), fields=replace(plan.fields, readings=_HALVES))
+    # Invalid rows are reported as they are labelled, and a fix that is not idle has no cell.
+    plan = replace(
+        plan, call=replace(plan.call, shared={**plan.call.shared, "on_invalid": "ignore"})
+    )
     slabs = Slabs.cut(plan, options["window"] and options["window"].nanos, options["max_age"].nanos)
     parcels = pack_results(tracks.repartition("bucket"), with_cells, slabs.sorting(plan))
     return map_buckets(parcels, partial(_answer, slabs), result_schema(plan, df.schema))
@@ -41,7 +45,6 @@ def _with_cells(
         cell = batch["HANGOUT_CELL"]
         halves = pc.shift_right(cell, 30), pc.bit_wise_and(cell, 2**30 - 1)
         rows = pa.record_batch([*batch.select(names).columns, *halves], [*names, *_HALVES])
-        # Invalid rows have been reported.
         yield rows.filter(batch["HANGOUT_IDLE"].is_valid())
 
 

@@ -17,7 +17,7 @@ from tarry.inputs.times import TimeFormat
 from tarry.inputs.values import is_text
 from tarry.operators import is_spark
 from tarry.plan import Plan
-from tarry.spark.schemas import column, empty_frame, to_spark
+from tarry.spark.schemas import UNKNOWN, by_position, empty_frame, to_spark
 
 _SAMPLE_ROWS = 10_000
 _POSITION = ("__tarry_x__", "__tarry_y__")
@@ -64,10 +64,28 @@ def _local_queries(spark: SparkSession, plan: Plan, frame: Frame) -> tuple[DataF
 
 
 def _sample(df: DataFrame, fields: Fields) -> ArrowFrame:
-    complete = df.select(*map(column, fields.names()))
-    for name in fields.essential():
-        complete = complete.where(column(name).isNotNull())
-    return ArrowFrame(complete.limit(_SAMPLE_ROWS).toArrow())
+    """`take` stops at the first partitions that suffice. `toArrow` would start on every one."""
+    schema = empty_frame(df.schema).table.select(fields.names()).schema
+    own = {name: f"_{df.columns.index(name)}" for name in schema.names}
+    complete = by_position(df).where(
+        " AND ".join(f"{own[n]} IS NOT NULL" for n in fields.essential())
+    )
+    rows = complete.selectExpr(*(_as_number(own[f.name], f.type) for f in schema)).take(
+        _SAMPLE_ROWS
+    )
+    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
+    return ArrowFrame(pa.table(list(map(pa.array, columns, schema.types)), schema=schema))
+
+
+def _as_number(name: str, kind: pa.DataType) -> str:
+    """Python's times are slow to make, lose their zone, and end with the year 9999."""
+    if pa.types.is_date(kind):
+        return f"unix_date({name})"
+    if not pa.types.is_timestamp(kind):
+        return "NULL" if kind == UNKNOWN else name
+    if kind.tz:
+        return f"unix_micros({name})"
+    return f"timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {name})"
 
 
 def judge_schema(schema: StructType, call: Call) -> Plan:

@@ -1,17 +1,16 @@
 """Rows cross Spark's shuffle as parcels of Arrow, each of one bucket of tracks.
 
 Spark's cost is by the row and the column. Parcels leave it almost nothing to do, change no type,
-and carry each row's number for free, so that equal times keep their input order.
+and carry their first row's number, so that equal times keep their input order.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
@@ -22,7 +21,7 @@ from tarry.spark.spill import by_bucket, groups
 Batches: TypeAlias = Iterable[pa.RecordBatch]
 
 ROW_NUMBER = "__tarry_row__"
-PARCELS = "bucket long, kind byte, parcel binary"
+PARCELS = "bucket long, kind byte, first long, parcel binary"
 
 # The kinds of parcel.
 OBJECTS, QUERIES, NOTICE = range(3)
@@ -30,7 +29,9 @@ OBJECTS, QUERIES, NOTICE = range(3)
 _GROUP_BYTES = 64 << 20
 # Spark hands over up to 10,000 parcels at a time.
 _PARCEL_BYTES = 128 << 10
-_SCHEMA = pa.schema({"bucket": pa.int64(), "kind": pa.int8(), "parcel": pa.binary()})
+_SCHEMA = pa.schema(
+    {"bucket": pa.int64(), "kind": pa.int8(), "first": pa.int64(), "parcel": pa.binary()}
+)
 
 
 @dataclass(frozen=True)
@@ -74,24 +75,16 @@ def packed(batches: Batches, sorting: Sorting, number: int = 0) -> Iterator[pa.R
     """Rows are numbered from `number` on."""
     for table in groups(batches, _GROUP_BYTES):
         parcels, most_rows = [], parcel_rows(table)
-        # Only the order within a bucket matters, and this way a parcel's numbers adjoin.
-        for bucket, rows in by_bucket(*sorting.spread(table)):
-            own = to_parcels(_numbered(rows, number), most_rows)
-            parcels += [(bucket, sorting.kind, parcel) for parcel in own]
-            number += len(rows)
+        # Only the order within a bucket matters, so rows are numbered bucket by bucket.
+        parts = [([own], sorting.kind, rows) for own, rows in by_bucket(*sorting.spread(table))]
         if sorting.notice is not None:
-            for notice in to_parcels(rows := _numbered(sorting.notice(table), number), most_rows):
-                parcels += [(bucket, NOTICE, notice) for bucket in range(sorting.buckets)]
-            number += len(rows)
+            parts.append((list(range(sorting.buckets)), NOTICE, sorting.notice(table)))
+        for buckets, kind, rows in parts:
+            for batch in filter(len, rows.to_batches(most_rows)):
+                parcel = write_table(batch)
+                parcels += [(bucket, kind, number, parcel) for bucket in buckets]
+                number += len(batch)
         yield pa.record_batch(list(zip(*parcels, strict=True)), schema=_SCHEMA)
-
-
-def _numbered(rows: pa.Table, first: int) -> pa.Table:
-    return rows.append_column(ROW_NUMBER, [np.arange(first, first + len(rows))])
-
-
-def to_parcels(table: pa.Table, rows: int) -> Iterator[bytes]:
-    return map(write_table, table.to_batches(rows))
 
 
 def parcel_rows(table: pa.Table) -> int:
@@ -99,22 +92,18 @@ def parcel_rows(table: pa.Table) -> int:
 
 
 def unpack(batches: Batches) -> Iterator[pa.RecordBatch]:
+    """Each row has its ROW_NUMBER."""
     for batch in batches:
-        for parcel in batch["parcel"]:
-            yield from pa.ipc.open_stream(parcel.as_buffer())
+        for first, parcel in zip(batch["first"].to_pylist(), batch["parcel"], strict=True):
+            rows = opened(parcel.as_buffer())
+            yield rows.append_column(ROW_NUMBER, np.arange(first, first + len(rows)))
 
 
-def to_table(parcels: Iterable[Any]) -> pa.Table | None:
-    """Their rows, in the order in which they were packed."""
-    if not (batches := list(filter(len, chain.from_iterable(map(pa.ipc.open_stream, parcels))))):
-        return None
-    return in_order(pa.Table.from_batches(batches), ROW_NUMBER).drop_columns(ROW_NUMBER)
+def to_table(parcels: Iterable[tuple[int, Any]]) -> pa.Table | None:
+    """From parcels after their numbers, the rows in the order in which they were packed."""
+    batches = [opened(parcel) for _, parcel in sorted(parcels, key=itemgetter(0))]
+    return pa.Table.from_batches(batches) if batches else None
 
 
-def in_order(table: pa.Table, field: str) -> pa.Table:
-    # It is often enough for whole batches to change places.
-    batches = table.to_batches()
-    by_first = pc.sort_indices(pa.concat_arrays([batch[field][:1] for batch in batches]))
-    moved = pa.Table.from_batches([batches[index] for index in by_first.to_pylist()])
-    is_rising = pc.all(pc.less(moved[field][:-1], moved[field][1:]), skip_nulls=False).as_py()
-    return moved if is_rising else table.sort_by(field)
+def opened(parcel: Any) -> pa.RecordBatch:
+    return pa.ipc.open_stream(parcel).read_next_batch()

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from tarry.frames.arrow import ArrowFrame
 from tarry.plan import Plan
 from tarry.spark.once import once_per_worker
-from tarry.spark.parcels import ROW_NUMBER, Sorting, bucket_count, in_order, pack, unpack
+from tarry.spark.parcels import ROW_NUMBER, Sorting, bucket_count, pack, unpack
 from tarry.spark.schemas import needed_columns, result_schema, with_promised_types
 from tarry.spark.spill import track_hashes, whole_tracks
 from tarry.spark.tasks import BATCH_ROWS, limit_threads
@@ -42,7 +43,7 @@ class PartitionFunction:
         is_packed = self.order_field == ROW_NUMBER
         rows = unpack(batches) if is_packed else batches
         for table in whole_tracks(rows, self.plan.fields.ids, self.spill_bytes):
-            table = in_order(table, self.order_field) if self.order_field else table
+            table = _in_order(table, self.order_field) if self.order_field else table
             table = table.drop_columns(ROW_NUMBER) if is_packed else table
             yield from with_promised_types(self._run(table), self.plan).to_batches(BATCH_ROWS)
 
@@ -52,3 +53,12 @@ class PartitionFunction:
             self.plan.check_time_unit(frame)
             return self.plan.apply(frame, check_degrees=False)
         return Plan.judge(frame, self.plan.call, self.plan.fields).apply(frame)
+
+
+def _in_order(table: pa.Table, field: str) -> pa.Table:
+    # It is often enough for whole batches to change places.
+    batches = table.to_batches()
+    by_first = pc.sort_indices(pa.concat_arrays([batch[field][:1] for batch in batches]))
+    moved = pa.Table.from_batches([batches[index] for index in by_first.to_pylist()])
+    is_rising = pc.all(pc.less(moved[field][:-1], moved[field][1:]), skip_nulls=False).as_py()
+    return moved if is_rising else table.sort_by(field)

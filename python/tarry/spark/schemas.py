@@ -28,6 +28,8 @@ _PAIRS: list[tuple[types.DataType, pa.DataType]] = [
     (types.DayTimeIntervalType(), pa.duration("us")),
     (types.NullType(), pa.null()),
 ]
+# Any other of Spark's types. It fits no role, but may be there.
+UNKNOWN = pa.struct([])
 # For each type that Spark lacks, one that it has, as when it reads Parquet.
 _STAND_INS = [
     (pa.uint8(), pa.int16()),
@@ -117,8 +119,7 @@ def _to_arrow(kind: types.DataType) -> pa.DataType:
         return pa.decimal128(kind.precision, kind.scale)
     if isinstance(kind, types.StructType):
         return pa.struct([(field.name, _to_arrow(field.dataType)) for field in kind])
-    # Any other type fits no role, but may be there.
-    return next((arrow for spark, arrow in _PAIRS if type(spark) is type(kind)), pa.struct([]))
+    return next((arrow for spark, arrow in _PAIRS if type(spark) is type(kind)), UNKNOWN)
 
 
 def _as_spark_has(kind: pa.DataType) -> pa.DataType:

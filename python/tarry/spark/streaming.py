@@ -21,18 +21,19 @@ from tarry.errors import TarryError
 from tarry.inputs.fields import Fields
 from tarry.options import Span
 from tarry.plan import Plan
+from tarry.sealed import write_table
 from tarry.spark.judge import judge_queries, judge_schema
 from tarry.spark.once import once_per_worker
 from tarry.spark.parcels import (
     NOTICE,
     OBJECTS,
     QUERIES,
+    Batches,
     Sorting,
+    opened,
     pack,
     parcel_rows,
-    to_parcels,
     to_table,
-    unpack,
 )
 from tarry.spark.rows import run_by_row
 from tarry.spark.schemas import column, needed_columns, result_schema, with_promised_types
@@ -73,7 +74,7 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
         timeoutConf=GroupStateTimeout.NoTimeout,
     )
     return results.mapInArrow(
-        unpack, result_schema(plan, df.schema, queries and (queries[1], queries[0].schema))
+        _rows, result_schema(plan, df.schema, queries and (queries[1], queries[0].schema))
     )
 
 
@@ -116,7 +117,7 @@ class _StreamBucket:
     ) -> Iterator[pd.DataFrame]:
         parcels = pd.concat(frames)
         rows, queries, notices = (
-            _table(parcels.parcel[parcels.kind == kind]) for kind in (OBJECTS, QUERIES, NOTICE)
+            _table(parcels[parcels.kind == kind]) for kind in (OBJECTS, QUERIES, NOTICE)
         )
         if (
             state.exists
@@ -138,7 +139,9 @@ class _StreamBucket:
         state.update((encode(stream._own, with_gear=False),))
         for result in filter(len, results):
             result = with_promised_types(result, self.plan)
-            yield pd.DataFrame({"parcel": list(to_parcels(result, parcel_rows(result)))})
+            yield pd.DataFrame(
+                {"parcel": [*map(write_table, result.to_batches(parcel_rows(result)))]}
+            )
 
     def _begin(self) -> Stream:
         call, fields = self.plan.call, self.plan.fields
@@ -161,6 +164,10 @@ class _StreamBucket:
         return stream
 
 
-def _table(parcels: Iterable[bytes]) -> pa.Table | None:
-    table = to_table(map(bytes, parcels))
+def _rows(batches: Batches) -> Iterator[pa.RecordBatch]:
+    return (opened(parcel.as_buffer()) for batch in batches for parcel in batch["parcel"])
+
+
+def _table(parcels: pd.DataFrame) -> pa.Table | None:
+    table = to_table(zip(parcels["first"], map(bytes, parcels["parcel"]), strict=True))
     return None if table is None else table.drop_columns(_HASH)
