@@ -9,6 +9,7 @@ import shapely
 import tarry
 from streets import town
 from tarry import validate
+from tarry.validate.comparing import _comparison
 from tracks import track
 
 
@@ -122,3 +123,10 @@ def test_the_suite_on_roads_holds_the_matcher_to_its_accuracy():
     scores = tarry.validate.score(tarry.routes(trips, roads), trips)
     assert scores.ROUTE_MISMATCH.median() < 0.01
     assert scores.ROUTE_MISMATCH.mean() < 0.06
+
+
+@pytest.mark.parametrize("trips", [2, 6, 12])
+def test_a_few_trips_seldom_give_a_verdict_by_chance(trips):
+    errors = np.random.default_rng(trips).normal(size=(400, 2, trips))
+    verdicts = [_comparison("", *map(pd.Series, pair), 0.95).verdict for pair in errors]
+    assert verdicts.count("undecided") >= 0.93 * 400

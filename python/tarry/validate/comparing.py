@@ -22,7 +22,7 @@ Measure: TypeAlias = Literal["position_error", "mileage_error", "route_mismatch"
 Pipeline: TypeAlias = Callable[..., Any]
 
 _MOST_TRIALS = 1000
-_RESAMPLES = 2000
+_RESAMPLES = 4000
 # With more trips than this, a mean is as good as normal.
 _MOST_RESAMPLED = 1000
 
@@ -163,16 +163,26 @@ class _Trial:
 
 
 def _comparison(measure: str, a: pd.Series, b: pd.Series, confidence: float) -> Comparison:
-    changes, tail = (
-        (b - a).dropna(),
-        (1 - number_between("confidence", confidence, 0.5, 0.9999)) / 2,
-    )
+    changes = (b - a).dropna()
+    tail = (1 - number_between("confidence", confidence, 0.5, 0.9999)) / 2
     if len(changes) > _MOST_RESAMPLED:
         margin = -NormalDist().inv_cdf(tail) * changes.sem()
         low, high = changes.mean() - margin, changes.mean() + margin
     else:
-        means = np.random.default_rng(0).choice(changes, (_RESAMPLES, len(changes))).mean(1)
-        low, high = np.quantile(means, [tail, 1 - tail])
+        low, high = _interval(changes.to_numpy(), tail)
     return Comparison(
         measure, len(changes), float(a.mean()), float(b.mean()), (float(low), float(high))
     )
+
+
+def _interval(changes: Any, tail: float) -> tuple[float, float]:
+    """From the means of random subsets. A bootstrap would be far too sure of a few trips."""
+    # So few could all go one way by chance.
+    if 0.5 ** len(changes) > tail:
+        return -math.inf, math.inf
+    chosen = np.random.default_rng(0).random((_RESAMPLES, len(changes))) < 0.5
+    chosen = chosen[chosen.any(axis=1)]
+    # The empty subset counts against either end.
+    tail -= 0.5 ** len(changes)
+    low, high = np.quantile(chosen @ changes / chosen.sum(axis=1), [tail, 1 - tail]).tolist()
+    return low, high
