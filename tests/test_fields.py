@@ -171,3 +171,9 @@ def test_owntracks_names_mean_other_things_elsewhere():
     df = two_buses(tid=1, acc=900)
     assert tarry.stay(df).vehicle_id.tolist() == [3, 7]
     assert "accuracy" not in tarry.label_noise(df).NOISE_REASON.tolist()
+
+
+@pytest.mark.parametrize("source", [["gps"], b"\xff"])
+def test_a_source_that_is_no_text_is_refused(source):
+    with pytest.raises(tarry.TarryError, match="not text: convert it, or set source_field"):
+        tarry.clean(two_buses(source=[source] * 6), sources=["gps"])

@@ -13,7 +13,7 @@ from tarry.frames.base import Axes, Frame, Name, Result
 from tarry.frames.geoarrow import declared_geometries, primary_geometry, without_bounds
 from tarry.inputs.values import in_one_chunk, in_plain_type, plain_type
 
-SHORTEST_CHUNKS = 1024
+_SHORTEST_CHUNKS = 1024
 _PANDAS_INDEX = "__index_level_0__"
 _VIEWS = (pa.string_view(), pa.binary_view())
 
@@ -40,7 +40,7 @@ class ArrowFrame(Frame):
         return _in_long_chunks(self.table.select([name])).column(0)
 
     def to_table(self, *, index: bool = False) -> pa.Table:
-        return pa.table(self.table)
+        return _as_table(self.table)
 
     def with_columns(self, result: Result) -> Any:
         table = self.table
@@ -59,7 +59,7 @@ class ArrowFrame(Frame):
             return self.subset(kept.to_numpy(zero_copy_only=False).nonzero()[0])
 
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
-        table = pa.table(self.table)
+        table = _as_table(self.table)
         for name, column in self.moved_columns(position, axes).items():
             table = _replaced(table, table.field(name).with_type(column.type), column)
         for name, column in added.items():
@@ -78,7 +78,9 @@ class ArrowFrame(Frame):
         return self._with_types(pa.schema(fields), list(columns.values()))
 
     def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
-        table = _in_long_chunks(pa.table(self.table if names is None else self.table.select(names)))
+        table = _in_long_chunks(
+            _as_table(self.table if names is None else self.table.select(names))
+        )
         columns = [take(column, pa.array(rows, pa.int64())) for column in table.columns]
         # Views would keep all of their buffers alive.
         columns = [_cast(in_plain_type(c), c.type) if c.type in _VIEWS else c for c in columns]
@@ -113,6 +115,11 @@ class ArrowFrame(Frame):
         return type(self.table).from_arrays(columns, schema=pa.schema(fields, schema.metadata))
 
 
+def _as_table(rows: pa.Table | pa.RecordBatch) -> pa.Table:
+    """`pa.table` would export and import every chunk."""
+    return rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows])
+
+
 def _replaced(table: Any, field: pa.Field, column: Any) -> Any:
     """With a new column for the one of its name, and no notes that describe the old one."""
     schema = without_bounds(without_pandas_type(table.schema, field.name), field.name)
@@ -123,7 +130,7 @@ def _replaced(table: Any, field: pa.Field, column: Any) -> Any:
 def _in_long_chunks(table: Any) -> Any:
     """Short ones cost more to go through one by one than to join."""
     chunks = max((getattr(column, "num_chunks", 1) for column in table.columns), default=1)
-    if chunks > 1 + table.num_rows / SHORTEST_CHUNKS:
+    if chunks > 1 + table.num_rows / _SHORTEST_CHUNKS:
         # The categories of all chunks together may be too many for their codes.
         with suppress(pa.ArrowException):
             return table.combine_chunks()

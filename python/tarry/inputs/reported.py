@@ -47,7 +47,12 @@ def report(frame: Frame, place: int, name: Name, call: Call) -> pa.ChunkedArray:
     column, option = frame.column(name), list(_SPELLINGS)[place]
     if option == "source_field":
         lists = [set(own["sources"]) for _, own in call.steps if own.get("sources") is not None]
-        return _is_among(column, sorted(set.intersection(*lists)))
+        try:
+            return _is_among(column, sorted(set.intersection(*lists)))
+        except pa.ArrowException as error:
+            raise TarryError(
+                f"column {name!r} holds {column.type}, not text: convert it, or set {option}"
+            ) from error
     if not _holds_numbers(column):
         raise TarryError(
             f"column {name!r} holds {column.type}, not numbers: convert it, or set {option}=''"
