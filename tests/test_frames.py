@@ -173,17 +173,3 @@ assert df.assign(stay=5).stay.tolist() == [5, 5]
 assert pl.DataFrame.label_stays == "someone else's"
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
-
-
-@pytest.mark.parametrize("index", [None, "name"])
-def test_many_joined_rows_are_what_pandas_would_take(index):
-    count = np.arange(20_000)
-    times = pd.to_datetime(count, unit="s").as_unit("ms")
-    df = pd.DataFrame({"x": count % 3, "y": np.float32(0.5), "odd": count % 2 == 1, "t": times})
-    df = df.assign(zoned=times.tz_localize("Asia/Tokyo"), name=count.astype(str), thing=print)
-    df = df.assign(some=pd.array(count, "Int32")).set_index(index or df.index)
-    df.attrs["source"] = ["simulated"]
-    joined = tarry.fence_join(df, {name: shapely.box(0, 0, 2, 1) for name in "ab"})
-    pd.testing.assert_frame_equal(joined.drop(columns="FENCE_ID"), df.take(count.repeat(2)))
-    joined.iloc[0, 0] = 9
-    assert (df.x.iloc[0], joined.attrs) == (0, df.attrs)

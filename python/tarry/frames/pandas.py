@@ -15,9 +15,9 @@ from tarry.frames.pandas_arrays import (
     as_given,
     categorical,
     filtered,
+    flags,
     from_result,
     new_frame,
-    taken,
     writable,
 )
 from tarry.inputs.names import named
@@ -119,7 +119,8 @@ class PandasFrame(Frame):
         )
 
     def filter(self, kept: pa.BooleanArray) -> Any:
-        return filtered(self.df, kept)
+        is_plain = type(self.df) is pd.DataFrame and self.df.shape[1] > 0
+        return filtered(self.df, kept) if is_plain else self.df.take(np.flatnonzero(flags(kept)))
 
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
         df = self.df.assign()
@@ -171,7 +172,7 @@ class PandasFrame(Frame):
         return self.geopandas.GeoDataFrame(df, geometry=points, copy=False)
 
     def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
-        df = taken(self.df, np.asarray(rows, np.intp))
+        df = self.df.take(np.asarray(rows, np.intp))
         if names is None:
             return df
         shapes = self.main_geometries() if self.geopandas else []

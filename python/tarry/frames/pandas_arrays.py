@@ -1,6 +1,5 @@
 """Arrow results as pandas arrays and frames that can be edited, with few copies."""
 
-from copy import deepcopy
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +13,6 @@ from tarry.inputs.values import is_text
 
 # Less than this is quicker to copy.
 _LEAST_LENT_BYTES = 1 << 16
-_LEAST_THREADED_ROWS = 30_000
 
 
 def new_frame(columns: dict[Any, Any], rows: int) -> pd.DataFrame:
@@ -35,46 +33,20 @@ def new_frame(columns: dict[Any, Any], rows: int) -> pd.DataFrame:
 
 
 def filtered(df: pd.DataFrame, kept: pa.BooleanArray) -> pd.DataFrame:
-    """Some rows but not all."""
-    if not _is_plain(df):
-        return df.take(np.flatnonzero(flags(kept)))
-    bits = _bits_by_place(df)
+    """Some rows but not all. Columns of plain numbers and times are copied on all threads."""
+    columns = [series for _, series in df.items()]
+    bits = {place: own for place, s in enumerate(columns) if (own := _bits(s)) is not None}
     *copies, rows = (writable(pa.array(own)) for own in _core.filter([*bits.values()], kept))
-    return _of_rows(df, rows, dict(zip(bits, copies, strict=True)))
-
-
-def taken(df: pd.DataFrame, rows: Any) -> pd.DataFrame:
-    if not _is_plain(df) or len(rows) < _LEAST_THREADED_ROWS:
-        return df.take(rows)
-    places, bits = pa.array(rows.astype(np.uint32)), _bits_by_place(df).items()
-    return _of_rows(df, rows, {p: writable(pa.array(_core.gather(own, places))) for p, own in bits})
-
-
-def _is_plain(df: pd.DataFrame) -> bool:
-    return type(df) is pd.DataFrame and df.shape[1] > 0 and df.flags.allows_duplicate_labels
-
-
-def _of_rows(df: pd.DataFrame, rows: Any, copies: dict[int, Any]) -> pd.DataFrame:
-    """`copies` has the bits of the columns that the core has copied, on all its threads."""
-    arrays = {}
-    for place, (_, series) in enumerate(df.items()):
-        if place not in copies:
-            arrays[place] = as_given(series.array.take(rows))
-        elif isinstance(series.dtype, np.dtype):
-            arrays[place] = copies[place].view(series.dtype)
-        else:
-            arrays[place] = pd.array(copies[place].view("i8"), series.dtype, copy=False)
-    result = new_frame(arrays, len(rows))
+    arrays = {p: as_given(s.array.take(rows)) for p, s in enumerate(columns) if p not in bits}
+    for place, copy in zip(bits, copies, strict=True):
+        kind = columns[place].dtype
+        is_numpy = isinstance(kind, np.dtype)
+        arrays[place] = copy.view(kind) if is_numpy else pd.array(copy.view("i8"), kind, copy=False)
+    result = new_frame(dict(sorted(arrays.items())), len(rows))
     is_counted = isinstance(df.index, pd.RangeIndex) and df.index.equals(pd.RangeIndex(len(df)))
     result.index = pd.Index(rows, name=df.index.name, copy=False) if is_counted else df.index[rows]
-    result.columns, result.attrs = df.columns.view(), deepcopy(df.attrs)
+    result.columns, result.attrs = df.columns, df.attrs
     return result
-
-
-def _bits_by_place(df: pd.DataFrame) -> dict[int, pa.Array]:
-    """The columns of plain numbers and times."""
-    columns = (_bits(series) for _, series in df.items())
-    return {place: bits for place, bits in enumerate(columns) if bits is not None}
 
 
 def _bits(series: pd.Series) -> pa.Array | None:
