@@ -59,8 +59,12 @@ INPUT_DEFAULTS: dict[str, Any] = dict.fromkeys(InputOptions.__annotations__) | {
 }
 
 EARTH_RADIUS = 6_371_008.8
+METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 
 MOST_COUNT = 2**31 - 1
+
+# A join's max_gap, if it is left out.
+USUAL_GAP_NANOS = 300 * 10**9
 
 FOREVER = 2**64 - 1
 _SECOND = 10**9

@@ -21,23 +21,22 @@ from tarry.errors import TarryError
 from tarry.inputs.fields import Fields
 from tarry.options import Span
 from tarry.plan import Plan
-from tarry.spark.judge import judge_queries, judge_schema, with_promised_types
+from tarry.sealed import write_table
+from tarry.spark.judge import judge_queries, judge_schema
 from tarry.spark.once import once_per_worker
 from tarry.spark.parcels import (
     NOTICE,
     OBJECTS,
     QUERIES,
-    ROW_NUMBER,
+    Batches,
     Sorting,
+    opened,
     pack,
     parcel_rows,
-    to_parcels,
     to_table,
-    unpack,
 )
-from tarry.spark.partition import in_order
 from tarry.spark.rows import run_by_row
-from tarry.spark.schemas import column, needed_columns, result_schema
+from tarry.spark.schemas import column, needed_columns, result_schema, with_promised_types
 from tarry.stream import Stream, pushing
 from tarry.stream.running import fit_for_stream
 from tarry.stream.saved_gear import describe_gear
@@ -66,16 +65,16 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
     parcels = pack(hashed, Sorting(lambda t: (t, _hashes(t) % buckets), notice, buckets))
     if queries is not None:
         asking = needed_columns(*queries).withColumn(_HASH, functions.lit(0))
-        parcels = parcels.union(pack(asking, Sorting(lambda t: (t, _hashes(t)), are_queries=True)))
+        parcels = parcels.union(pack(asking, Sorting(lambda t: (t, _hashes(t)), kind=QUERIES)))
     results = parcels.groupBy("bucket").applyInPandasWithState(
-        once_per_worker(_Bucket(_with_digest(plan))),
+        once_per_worker(_StreamBucket(_with_digest(plan))),
         outputStructType="parcel binary",
         stateStructType="snapshot binary",
         outputMode="append",
         timeoutConf=GroupStateTimeout.NoTimeout,
     )
     return results.mapInArrow(
-        unpack, result_schema(plan, df.schema, queries and (queries[1], queries[0].schema))
+        _rows, result_schema(plan, df.schema, queries and (queries[1], queries[0].schema))
     )
 
 
@@ -110,7 +109,7 @@ def _notice(fields: Fields, table: pa.Table) -> pa.Table:
 
 
 @dataclass(frozen=True)
-class _Bucket:
+class _StreamBucket:
     plan: Plan
 
     def __call__(
@@ -118,7 +117,7 @@ class _Bucket:
     ) -> Iterator[pd.DataFrame]:
         parcels = pd.concat(frames)
         rows, queries, notices = (
-            _table(parcels.parcel[parcels.kind == kind]) for kind in (OBJECTS, QUERIES, NOTICE)
+            _table(parcels[parcels.kind == kind]) for kind in (OBJECTS, QUERIES, NOTICE)
         )
         if (
             state.exists
@@ -140,7 +139,9 @@ class _Bucket:
         state.update((encode(stream._own, with_gear=False),))
         for result in filter(len, results):
             result = with_promised_types(result, self.plan)
-            yield pd.DataFrame({"parcel": list(to_parcels(result, parcel_rows(result)))})
+            yield pd.DataFrame(
+                {"parcel": [*map(write_table, result.to_batches(parcel_rows(result)))]}
+            )
 
     def _begin(self) -> Stream:
         call, fields = self.plan.call, self.plan.fields
@@ -163,8 +164,10 @@ class _Bucket:
         return stream
 
 
-def _table(parcels: Iterable[bytes]) -> pa.Table | None:
-    table = to_table(map(bytes, parcels))
-    if table is not None and ROW_NUMBER in table.column_names:
-        table = in_order(table, ROW_NUMBER).drop_columns(ROW_NUMBER)
+def _rows(batches: Batches) -> Iterator[pa.RecordBatch]:
+    return (opened(parcel.as_buffer()) for batch in batches for parcel in batch["parcel"])
+
+
+def _table(parcels: pd.DataFrame) -> pa.Table | None:
+    table = to_table(zip(parcels["first"], map(bytes, parcels["parcel"]), strict=True))
     return None if table is None else table.drop_columns(_HASH)

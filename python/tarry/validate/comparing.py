@@ -14,6 +14,7 @@ import pandas as pd
 from tarry.errors import TarryError
 from tarry.frames import wrap
 from tarry.options import InputOptions, choice, number_between
+from tarry.simulation import check_seed
 from tarry.validate.scoring import scores_of
 from tarry.validate.tracks import Tracks, is_truth, local
 
@@ -21,7 +22,7 @@ Measure: TypeAlias = Literal["position_error", "mileage_error", "route_mismatch"
 Pipeline: TypeAlias = Callable[..., Any]
 
 _MOST_TRIALS = 1000
-_RESAMPLES = 2000
+_RESAMPLES = 4000
 # With more trips than this, a mean is as good as normal.
 _MOST_RESAMPLED = 1000
 
@@ -124,7 +125,7 @@ def tune(
     if not 0 < math.prod(map(len, space.values())) <= _MOST_TRIALS:
         raise TarryError(f"space must have from 1 to {_MOST_TRIALS:,} combinations of options")
     whole = _Trial(suite, measure, dict(options))
-    is_held_out = np.random.default_rng(seed).permutation(len(whole.truth.ids)) % 2 == 1
+    is_held_out = np.random.default_rng(check_seed(seed)).permutation(len(whole.truth.ids)) % 2 == 1
     tuning, held_out = whole.part(~is_held_out), whole.part(is_held_out)
     combinations = [dict(zip(space, values, strict=True)) for values in product(*space.values())]
     errors = [tuning.errors(partial(pipeline, **own)).mean() for own in combinations]
@@ -162,16 +163,26 @@ class _Trial:
 
 
 def _comparison(measure: str, a: pd.Series, b: pd.Series, confidence: float) -> Comparison:
-    changes, tail = (
-        (b - a).dropna(),
-        (1 - number_between("confidence", confidence, 0.5, 0.9999)) / 2,
-    )
+    changes = (b - a).dropna()
+    tail = (1 - number_between("confidence", confidence, 0.5, 0.9999)) / 2
     if len(changes) > _MOST_RESAMPLED:
         margin = -NormalDist().inv_cdf(tail) * changes.sem()
         low, high = changes.mean() - margin, changes.mean() + margin
     else:
-        means = np.random.default_rng(0).choice(changes, (_RESAMPLES, len(changes))).mean(1)
-        low, high = np.quantile(means, [tail, 1 - tail])
+        low, high = _interval(changes.to_numpy(), tail)
     return Comparison(
         measure, len(changes), float(a.mean()), float(b.mean()), (float(low), float(high))
     )
+
+
+def _interval(changes: Any, tail: float) -> tuple[float, float]:
+    """From the means of random subsets. A bootstrap would be far too sure of a few trips."""
+    # So few could all go one way by chance.
+    if 0.5 ** len(changes) > tail:
+        return -math.inf, math.inf
+    chosen = np.random.default_rng(0).random((_RESAMPLES, len(changes))) < 0.5
+    chosen = chosen[chosen.any(axis=1)]
+    # The empty subset counts against either end.
+    tail -= 0.5 ** len(changes)
+    low, high = np.quantile(chosen @ changes / chosen.sum(axis=1), [tail, 1 - tail]).tolist()
+    return low, high
