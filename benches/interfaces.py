@@ -20,14 +20,17 @@ from pyarrow import parquet
 from pyspark.sql import SparkSession
 
 BATCH_ROWS = 20_000
+# A call that takes longer is timed once.
+ONCE_SECONDS = 5
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 NOT_APPLICABLE = "-"
 
 
 def timed(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[str, Any]:
-    """The best of a few calls, or the only one if it is slow. With its result."""
+    """The best of two to five calls, since the first use of memory is slow. With its result."""
     taken: list[float] = []
-    while sum(taken) < 0.3 and len(taken) < 5:
+    while len(taken) < (5 if sum(taken) < 0.3 else 2 if sum(taken) < ONCE_SECONDS else 1):
+        result = None
         start, result = clock(), call()
         taken.append(clock() - start)
     return f"{1e3 * min(taken):,.{int(min(taken) < 0.01)}f}", result

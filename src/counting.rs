@@ -20,7 +20,7 @@ pub fn order_by(keys: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
 pub fn order_of(keys: &[u64]) -> Vec<u32> {
     const DIGIT_BITS: u32 = 11;
     let mut order = Vec::from_iter(0..keys.len() as u32);
-    if keys.len() < 1 << (DIGIT_BITS - 3) {
+    if keys.len() < 1 << (DIGIT_BITS - 3) || keys.is_sorted() {
         order.sort_by_key(|&at| keys[at as usize]);
         return order;
     }

@@ -173,3 +173,18 @@ assert df.assign(stay=5).stay.tolist() == [5, 5]
 assert pl.DataFrame.label_stays == "someone else's"
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("index", [None, "text", "when"])
+def test_many_rows_of_a_join_are_those_that_pandas_takes(index):
+    rows = 120_000
+    df = pd.DataFrame({"x": np.arange(rows) % 4, "y": np.float32(0.5), "flag": True})
+    df["when"] = pd.date_range("2024", periods=rows, freq="s", tz="Asia/Tokyo")
+    df = df.assign(text=df.x.astype(str), count=df.x.astype("Int8"), mixed=[1, "a"] * (rows // 2))
+    df = df if index is None else df.set_index(index, drop=False)
+    fences = ["POLYGON ((0 0, 2 0, 2 1, 0 1, 0 0))", "POLYGON ((2 0, 2.5 0, 2.5 1, 2 1, 2 0))"]
+    result = tarry.fence_join(df, fences)
+    expected = df.take(np.repeat(np.arange(rows), np.array([1, 1, 2, 0])[df.x]))
+    pd.testing.assert_frame_equal(result.drop(columns="FENCE_ID"), expected)
+    result.iloc[0, 0] = 9
+    assert df.x.iloc[0] == 0

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from tarry.errors import TarryError
 from tarry.operators import FrameT, operator, run
 from tarry.options import (
-    EARTH_RADIUS,
+    METRES_PER_DEGREE,
     MOST_COUNT,
     Duration,
     SharedOptions,
@@ -19,7 +19,6 @@ from tarry.options import (
 )
 
 MOST_BITS = 60
-_METRES_PER_DEGREE = math.radians(EARTH_RADIUS)
 
 
 @operator
@@ -204,7 +203,7 @@ def _rule(
 def _depth(cell_size: float, sample_latitude: float) -> int:
     """The bits whose cell area is nearest in ratio to that square. Each bit halves the area."""
     latitude = math.radians(number_between("sample_latitude", sample_latitude, -89.9, 89.9))
-    world = math.sqrt(360 * 180 * math.cos(latitude)) * _METRES_PER_DEGREE
+    world = math.sqrt(360 * 180 * math.cos(latitude)) * METRES_PER_DEGREE
     size = metres("cell_size", cell_size)
     if size > 0 and 1 <= (bits := round(2 * (math.log2(world) - math.log2(size)))) <= MOST_BITS:
         return bits

@@ -7,6 +7,7 @@ from tarry.errors import TarryError
 from tarry.operators import FrameT, is_fences, operator, run
 from tarry.options import (
     MOST_COUNT,
+    USUAL_GAP_NANOS,
     Duration,
     SharedOptions,
     choice,
@@ -294,6 +295,7 @@ def _ticks(
     return {
         "every": period,
         "max_gap": optional_span("max_gap", max_gap),
+        "usual_gap": USUAL_GAP_NANOS,
         "position": choice("position", position, Position),
         "cluster_dist": number_between("cluster_dist", cluster_dist, 0.001, 1e7),
         "cluster_speed": number_between("cluster_speed", cluster_speed, 0, 1e6),

@@ -35,17 +35,15 @@ pub fn track_hashes(ids: PyRecordBatch) -> Result<PyArray> {
 
 /// pyarrow's own `take` first joins all the chunks, and refuses views.
 #[pyfunction]
-pub fn take(column: PyChunkedArray, rows: PyArray) -> Result<PyArray> {
-    let (chunks, field) = column.into_inner();
-    let taken = columns::take(
-        &chunks,
-        field.data_type(),
-        rows.array().as_primitive::<Int64Type>().values(),
-    )?;
+pub fn take(py: Python, column: PyChunkedArray, rows: PyArray) -> PyResult<PyArray> {
+    let ((chunks, field), rows) = (column.into_inner(), rows.array().as_primitive::<Int64Type>());
+    let taken = supervise(py, rows.len(), None, |_| {
+        columns::take(&chunks, field.data_type(), rows.values())
+    })?;
     Ok(PyArray::new(taken, field))
 }
 
-/// `take` on all threads, from a short column with no nulls.
+/// `take` by the core's own numbers, which have no nulls.
 #[pyfunction]
 pub fn gather(py: Python, values: PyArray, indices: PyArray) -> PyResult<PyArray> {
     let indices = indices.array().as_primitive::<UInt32Type>().values();

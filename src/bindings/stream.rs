@@ -75,8 +75,8 @@ impl Stream {
         Ok(self.live.has_results())
     }
 
-    fn collect(&mut self, py: Python) -> Result<(Columns, PyRecordBatch)> {
-        unattended(py, || self.live.collect()).map(export)
+    fn collect(&self, py: Python) -> Result<(Columns, PyRecordBatch)> {
+        unattended_on_threads(py, self.live.result_rows(), || self.live.collect()).map(export)
     }
 
     fn clear(&mut self, py: Python) -> Result<()> {

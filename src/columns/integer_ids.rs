@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow_array::ArrowNativeTypeOp;
 use arrow_buffer::ScalarBuffer;
 use fearless_simd::{Level, dispatch};
+use prefetch_index::prefetch_index;
 
 use super::ids::{Ids, Key, KeyRange, Selection};
 use crate::mask::{for_each_bit, mask_of};
@@ -14,6 +15,8 @@ pub struct Integers<T: Integer>(pub ScalarBuffer<T>);
 pub trait Integer: ArrowNativeTypeOp + Into<i128> + TryFrom<i128> {}
 
 impl<T: ArrowNativeTypeOp + Into<i128> + TryFrom<i128>> Integer for T {}
+
+const LOOK_AHEAD: usize = 1024;
 
 /// The integer whose key is zero.
 const LEAST: i128 = i64::MIN as i128;
@@ -65,6 +68,8 @@ impl<T: Integer> Ids for Integers<T> {
             let mut count = 0;
             for first in indices.clone().step_by(64) {
                 let own = &self.0[first..indices.end];
+                // The loop over the bits ends unforeseen, which stops the processor's own reading ahead.
+                (0..64).step_by(8).for_each(|at| prefetch_index(&self.0[..], first + LOOK_AHEAD + at));
                 let (ids, real) = padded(own);
                 for_each_bit(mask_of(|at| (low <= ids[at]) & (ids[at] <= high)) & real, |at| {
                     selected.keys[count % Selection::ROWS] = key_of(own[at]);

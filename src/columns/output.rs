@@ -6,7 +6,7 @@ use arrow_array::{
     ArrayRef, BooleanArray, Float64Array, Int8Array, Int32Array, Int64Array, LargeListArray,
     LargeStringArray, RecordBatch, UInt8Array, UInt32Array, make_array,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{Field, Schema};
 
 use super::geohashes::labels;
@@ -31,7 +31,7 @@ type Part = (&'static str, &'static str, ArrayRef);
 
 /// Turns the numbers by which an operator knows tracks into their ids.
 pub trait Namer: Sync {
-    fn name(&self, side: Side, numbers: &[u32]) -> Result<ArrayRef>;
+    fn name(&self, side: Side, numbers: &ScalarBuffer<u32>) -> Result<ArrayRef>;
 }
 
 pub fn to_output(table: Table, layout: &Layout, namer: Option<&dyn Namer>) -> Result<Output> {
@@ -73,7 +73,7 @@ fn to_arrays(
             return to_arrays(*column, Some(bits(&present, |&flag| flag).into()), layout, namer);
         }
         Column::Tracks(side, numbers) => {
-            let ids = namer.expect("only sweeps refer to tracks").name(side, &numbers)?;
+            let ids = namer.expect("only sweeps refer to tracks").name(side, &numbers.into())?;
             (if side == Side::Objects { "track" } else { "query" }, ids)
         }
         Column::Fences(numbers) => ("fence", Arc::new(UInt32Array::new(numbers.into(), nulls))),

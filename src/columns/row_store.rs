@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::{
-    Array, ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array, new_null_array,
-};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array, new_null_array};
 use arrow_cast::cast;
 use arrow_schema::{Schema, SchemaRef};
 use arrow_select::interleave::interleave;
 
 use crate::error::{Result, damaged};
+use crate::parallel;
 
 /// Each row has a handle, and later rows have larger ones. Memory follows the rows not released.
 pub struct RowStore {
@@ -52,7 +51,11 @@ impl RowStore {
     }
 
     pub fn take(&self, handles: impl Iterator<Item = u64>) -> Result<RecordBatch> {
-        let places = self.locate(handles)?;
+        let (mut near, mut places) = (Nearby::default(), Vec::new());
+        places.reserve(handles.size_hint().1.unwrap_or(0));
+        for handle in handles {
+            places.push(near.find(&self.segments, handle)?);
+        }
         self.gather(
             &self.segments.iter().map(|segment| &segment.batch).collect::<Vec<_>>(),
             &places,
@@ -66,7 +69,9 @@ impl RowStore {
 
     /// Lets go of rows, and tidies up. The cost is spread evenly over the rows that pass through.
     pub fn release(&mut self, handles: &[u64]) -> Result<()> {
-        for (number, index) in self.locate(handles.iter().copied())? {
+        let mut near = Nearby::default();
+        for &handle in handles {
+            let (number, index) = near.find(&self.segments, handle)?;
             let segment = &mut self.segments[number];
             segment.kept -= usize::from(!std::mem::replace(&mut segment.released[index], true));
         }
@@ -81,27 +86,6 @@ impl RowStore {
             }
         }
         Ok(())
-    }
-
-    /// The segment and index of each row. It is fastest for handles in order.
-    fn locate(&self, handles: impl Iterator<Item = u64>) -> Result<Vec<(usize, usize)>> {
-        const NEAR: usize = 16;
-        let mut places = Vec::with_capacity(handles.size_hint().1.unwrap_or(0));
-        // What follows the last place in its segment.
-        let (mut place, mut onwards) = ((0, 0), &[][..]);
-        for handle in handles {
-            if let Some(steps) = onwards.iter().take(NEAR).position(|&other| other == handle) {
-                (place.1, onwards) = (place.1 + steps, &onwards[steps..]);
-            } else {
-                let number = self.segments.iter().rposition(|segment| segment.handles[0] <= handle);
-                let number = number.ok_or_else(damaged)?;
-                let own = &self.segments[number].handles;
-                place = (number, own.binary_search(&handle).map_err(|_| damaged())?);
-                onwards = &own[place.1..];
-            }
-            places.push(place);
-        }
-        Ok(places)
     }
 
     fn merge(&self, segments: &[Segment]) -> Result<Segment> {
@@ -124,16 +108,40 @@ impl RowStore {
 
     /// Unlike arrow's own, this works with no rows and with no columns.
     fn gather(&self, batches: &[&RecordBatch], places: &[(usize, usize)]) -> Result<RecordBatch> {
-        let mut columns = Vec::new();
-        for (number, field) in self.schema.fields().iter().enumerate() {
-            let chunks: Vec<&dyn Array> =
-                batches.iter().map(|b| b.column(number).as_ref()).collect();
-            columns.push(match places {
-                [] => new_empty_array(field.data_type()),
-                _ => interleave(&chunks, places)?,
+        let columns =
+            parallel::tasks(self.schema.fields().iter().enumerate(), |(number, field)| {
+                let chunks = Vec::from_iter(batches.iter().map(|own| own.column(number).as_ref()));
+                Ok(match places {
+                    [] => new_empty_array(field.data_type()),
+                    _ => interleave(&chunks, places)?,
+                })
             });
+        new_batch(&self.schema, columns.into_iter().collect::<Result<_>>()?, places.len())
+    }
+}
+
+/// The segment and index of the row last found.
+#[derive(Default)]
+struct Nearby(usize, usize);
+
+impl Nearby {
+    /// It is quickest for a row a little after the last, and for a segment that lacks none.
+    #[inline(always)]
+    fn find(&mut self, segments: &[Segment], handle: u64) -> Result<(usize, usize)> {
+        let onwards = segments.get(self.0).map_or(&[][..], |own| &own.handles[self.1..]);
+        if let Some(steps) = onwards.iter().take(32).position(|&other| other == handle) {
+            self.1 += steps;
+            return Ok((self.0, self.1));
         }
-        new_batch(&self.schema, columns, places.len())
+        let number = segments.iter().rposition(|segment| segment.handles[0] <= handle);
+        let number = number.ok_or_else(damaged)?;
+        let own = &segments[number].handles;
+        let index = match (handle - own[0]) as usize {
+            index if own.get(index) == Some(&handle) => index,
+            _ => own.binary_search(&handle).map_err(|_| damaged())?,
+        };
+        *self = Self(number, index);
+        Ok((self.0, self.1))
     }
 }
 

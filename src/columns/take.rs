@@ -7,6 +7,7 @@ use arrow_array::{
     Array, ArrayRef, Int64Array, PrimitiveArray, RecordBatch, StructArray, UInt32Array,
     downcast_primitive_array, new_empty_array,
 };
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use arrow_schema::{DataType, Field};
 use arrow_select::interleave::interleave;
 
@@ -15,12 +16,16 @@ use crate::error::{Result, damaged};
 use crate::parallel;
 
 /// From a column that lies in chunks.
-pub fn take(chunks: &[ArrayRef], data_type: &DataType, rows: &[i64]) -> Result<ArrayRef> {
+pub fn take(
+    chunks: &[ArrayRef],
+    data_type: &DataType,
+    rows: &ScalarBuffer<i64>,
+) -> Result<ArrayRef> {
     if rows.is_empty() {
         return Ok(new_empty_array(data_type));
     }
     if let [only] = chunks {
-        return Ok(arrow_select::take::take(only, &Int64Array::from(rows.to_vec()), None)?);
+        return take_from_one(only, &Int64Array::new(rows.clone(), None));
     }
     let starts =
         chunks.iter().scan(0, |end, chunk| Some(std::mem::replace(end, *end + chunk.len())));
@@ -33,25 +38,38 @@ pub fn take(chunks: &[ArrayRef], data_type: &DataType, rows: &[i64]) -> Result<A
     Ok(interleave(&chunks, &rows.iter().map(locate).collect::<Vec<_>>())?)
 }
 
-/// From a short column with no nulls, many times over.
-pub fn gather(values: &dyn Array, indices: &[u32]) -> Result<ArrayRef> {
-    fn numbers<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, indices: &[u32]) -> ArrayRef {
-        let values = &array.values()[..];
-        let taken = parallel::collect(indices.len(), |at| values[indices[at] as usize]);
-        let taken = PrimitiveArray::<T>::new(taken.into(), None);
-        Arc::new(taken.with_data_type(array.data_type().clone()))
-    }
+/// From a short column, many times over.
+pub fn gather(values: &dyn Array, indices: &ScalarBuffer<u32>) -> Result<ArrayRef> {
     if indices.iter().copied().reduce(u32::max).is_some_and(|most| most as usize >= values.len()) {
         return Err(damaged());
     }
-    Ok(downcast_primitive_array!(
-        values => numbers(values, indices),
-        _ => arrow_select::take::take(values, &UInt32Array::from(indices.to_vec()), None)?,
-    ))
+    take_from_one(values, &UInt32Array::new(indices.clone(), None))
+}
+
+/// Plain numbers are copied on all threads.
+fn take_from_one<Index: ArrowPrimitiveType>(
+    values: &dyn Array,
+    indices: &PrimitiveArray<Index>,
+) -> Result<ArrayRef> {
+    fn numbers<T: ArrowPrimitiveType>(
+        array: &PrimitiveArray<T>,
+        indices: &[impl ArrowNativeType],
+    ) -> ArrayRef {
+        let values = &array.values()[..];
+        let taken = parallel::collect(indices.len(), |at| values[indices[at].as_usize()]);
+        let taken = PrimitiveArray::<T>::new(taken.into(), None);
+        Arc::new(taken.with_data_type(array.data_type().clone()))
+    }
+    let by_arrow = || Ok(arrow_select::take::take(values, indices, None)?);
+    if values.null_count() > 0 {
+        return by_arrow();
+    }
+    downcast_primitive_array!(values => Ok(numbers(values, indices.values())), _ => by_arrow())
 }
 
 /// The ids in some rows of `fixes`, of which there is at least one batch.
 pub fn ids_at(fixes: &[RecordBatch], rows: &[i64]) -> Result<ArrayRef> {
+    let rows = &ScalarBuffer::from(rows.to_vec());
     let taken = (0..id_columns(&fixes[0])?.num_columns()).map(|number| {
         let chunks = Vec::from_iter(fixes.iter().map(|batch| batch.column(number).clone()));
         take(&chunks, chunks[0].data_type(), rows)

@@ -9,8 +9,6 @@ use crate::space::{Point, Space, Spot};
 use crate::sweep::{Present, Report, Schedule, Tracks};
 use crate::track::{FixSlice, Span, Ticks, Time, Units, elapsed};
 
-const USUAL_GAP: Span = Span(300_000_000_000);
-
 /// At most this many long gaps are kept, to tell their median.
 const MOST_GAPS: usize = 1 << 16;
 
@@ -18,6 +16,8 @@ const MOST_GAPS: usize = 1 << 16;
 pub struct TickOptions {
     every: Span,
     max_gap: Option<Span>,
+    /// Stands for a `max_gap` that is left out.
+    usual_gap: Span,
     position: Position,
     /// On Spark, the first and last ticks that this task answers.
     slab: Option<(Time, Time)>,
@@ -93,7 +93,7 @@ pub struct Ticking {
 
 impl Ticking {
     pub fn new(options: &TickOptions, units: Units, legs: bool, readings: bool) -> Result<Self> {
-        let max_gap = options.max_gap.unwrap_or(USUAL_GAP).floor(units);
+        let max_gap = options.max_gap.unwrap_or(options.usual_gap).floor(units);
         let mut schedule = Schedule::ticks(options.every, max_gap, units)?;
         schedule.foresight = (options.position == Position::Interpolate).then_some(max_gap);
         Ok(Self {

@@ -17,7 +17,7 @@ use crate::track::Span;
 
 /// Clusters cannot pay unless the grid takes longer than this for each track: for counts, where they
 /// save the most, and for the rest.
-const WORTH_CLUSTERING: [f64; 2] = [100e-9, 800e-9];
+const WORTH_CLUSTERING: [f64; 2] = [55e-9, 800e-9];
 
 /// How much more it costs to make clusters afresh than to maintain them.
 const FRESH_COST: u32 = 3;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-const MOST_STRIPS: usize = 8;
+const MOST_STRIPS: usize = 16;
 const LEAST_ROWS: usize = 1 << 14;
 
 /// Narrower ones would mostly hold their neighbours' points.

@@ -18,8 +18,7 @@ pub struct Waypoint {
 impl Space {
     #[inline]
     pub fn waypoint(self, point: Point) -> Waypoint {
-        let (sin, cos) =
-            if self == Space::Sphere { sin_cos(point.y) } else { (0.0, 1.0) };
+        let (sin, cos) = if self == Space::Sphere { sin_cos(point.y) } else { (0.0, 1.0) };
         Waypoint { point, sin, cos }
     }
 

@@ -124,9 +124,3 @@ def test_fence_ids_of_types_that_spark_lacks(spark, name):
     )
     found = tarry.fence_join(spark.createDataFrame([(0.0, 0.0)], ["x", "y"]), fences).first()
     assert getattr(name[0], "bytes", 2**63) == found.FENCE_ID
-
-
-def test_the_core_has_the_usual_gap_that_slabs_are_cut_by():
-    df = pd.DataFrame({"uid": [1] + [2] * 400, "t": [0, *range(400)], "x": 0.0, "y": 0.0})
-    counts = tarry.range_count(df, radius=1, every=1).query("QUERY_ID == 1")
-    assert counts.JOIN_TIME.max() * 10**9 == tarry.options.USUAL_GAP_NANOS

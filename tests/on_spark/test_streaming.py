@@ -109,6 +109,14 @@ def test_windows_wait_as_long_as_the_watermark(spark, source):
     assert tally([result]) == tally([whole[: len(result)]])
 
 
+def test_a_watermark_keeps_a_late_fix_in_its_track(spark, source):
+    times = pd.to_datetime([0, 200, 100, 9000], unit="s", utc=True).as_unit("us")
+    table = pa.table({"uid": [1] * 4, "t": times, "x": [0.0, 1, 2, 3], "y": [0.0] * 4})
+    source.add(table[:2], table[2:])
+    result = source.run(spark, lambda df: tarry.motion(df.withWatermark("t", "10 minutes")))
+    assert tally([result]) == tally([tarry.motion(table)[:3]])
+
+
 def test_fence_events_resume_only_with_the_same_fences(spark, source):
     df = two_buses(timestamp=lambda df: df.timestamp.dt.tz_localize("UTC"))
     fences = {"depot": shapely.box(9, 49, 10.05, 52)}

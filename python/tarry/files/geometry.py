@@ -102,11 +102,11 @@ def located(table: pa.Table, wkid: Any) -> pa.Table:
         shapes = np.where(np.isfinite(x + y), shapely.points(x, y), np.array(None))
     else:
         return with_geometry(table, np.full(len(table), None), 4326)
-    if wkid is None and not can_be_degrees(*map(to_floats, pair)):
+    if wkid is None and not are_mostly_degrees(*map(to_floats, pair)):
         raise TarryError("most positions cannot be degrees: set wkid to their EPSG code")
     return with_geometry(table, shapes, system_of(wkid, lambda: pair).crs)
 
 
-def can_be_degrees(x: Any, y: Any) -> bool:
+def are_mostly_degrees(x: Any, y: Any) -> bool:
     off_the_map = (np.abs(x) > 360) | (np.abs(y) > 90)
     return bool(off_the_map.sum() * 2 <= np.isfinite(x + y).sum())

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from tarry.errors import TarryError, require
-from tarry.files.geometry import can_be_degrees, shapes_of, with_geometry
+from tarry.files.geometry import are_mostly_degrees, shapes_of, with_geometry
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.frames.geoarrow import declared_geometries
@@ -55,7 +55,7 @@ def without_empty_columns(table: pa.Table) -> pa.Table:
 def in_degrees(table: pa.Table, name: str) -> pa.Table:
     """For the formats that know no other system."""
     shapes = shapes_of(table, name)
-    if shapes.crs is None and not can_be_degrees(*shapes.get_coordinates().to_numpy().T):
+    if shapes.crs is None and not are_mostly_degrees(*shapes.get_coordinates().to_numpy().T):
         raise TarryError("this format holds places on the Earth: set wkid to an EPSG code")
     shapes = shapes if shapes.crs is None else shapes.to_crs(4326)
     return with_geometry(table.replace_schema_metadata(), shapes.to_numpy(), 4326, name)

@@ -18,9 +18,12 @@ from tarry.frames.pandas_arrays import (
     flags,
     from_result,
     new_frame,
+    taken,
     writable,
 )
 from tarry.inputs.names import named
+
+_LEAST_ROWS_FOR_THREADS = 100_000
 
 
 class PandasFrame(Frame):
@@ -119,8 +122,11 @@ class PandasFrame(Frame):
         )
 
     def filter(self, kept: pa.BooleanArray) -> Any:
-        is_plain = type(self.df) is pd.DataFrame and self.df.shape[1] > 0
-        return filtered(self.df, kept) if is_plain else self.df.take(np.flatnonzero(flags(kept)))
+        return filtered(self.df, kept) if self._is_plain else self.subset(flags(kept).nonzero()[0])
+
+    @property
+    def _is_plain(self) -> bool:
+        return type(self.df) is pd.DataFrame and self.df.shape[1] > 0
 
     def moved(self, position: tuple[Name, ...], axes: Axes, added: Mapping[str, Any]) -> Any:
         df = self.df.assign()
@@ -172,7 +178,9 @@ class PandasFrame(Frame):
         return self.geopandas.GeoDataFrame(df, geometry=points, copy=False)
 
     def subset(self, rows: Any, names: Sequence[Name] | None = None) -> Any:
-        df = self.df.take(np.asarray(rows, np.intp))
+        rows = np.asarray(rows, np.int64)
+        is_large = self._is_plain and len(rows) >= _LEAST_ROWS_FOR_THREADS
+        df = taken(self.df, rows) if is_large else self.df.take(rows)
         if names is None:
             return df
         shapes = self.main_geometries() if self.geopandas else []

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tarry import _core
+from tarry.frames.arrow import take
 from tarry.inputs.values import is_text
 
 # Less than this is quicker to copy.
@@ -34,11 +35,28 @@ def new_frame(columns: dict[Any, Any], rows: int) -> pd.DataFrame:
 
 def filtered(df: pd.DataFrame, kept: pa.BooleanArray) -> pd.DataFrame:
     """Some rows but not all. Columns of plain numbers and times are copied on all threads."""
-    columns = [series for _, series in df.items()]
-    bits = {place: own for place, s in enumerate(columns) if (own := _bits(s)) is not None}
+    bits = _plain_columns(df)
     *copies, rows = (writable(pa.array(own)) for own in _core.filter([*bits.values()], kept))
-    arrays = {p: as_given(s.array.take(rows)) for p, s in enumerate(columns) if p not in bits}
-    for place, copy in zip(bits, copies, strict=True):
+    return _with_rows(df, rows, dict(zip(bits, copies, strict=True)))
+
+
+def taken(df: pd.DataFrame, rows: Any) -> pd.DataFrame:
+    """The same for rows in any order, whose array the result's index may keep."""
+    indices, bits = pa.array(rows, pa.int64()), _plain_columns(df).items()
+    copies = {p: writable(take(pa.chunked_array([own]), indices)) for p, own in bits}
+    return _with_rows(df, writable(indices), copies)
+
+
+def _plain_columns(df: pd.DataFrame) -> dict[int, pa.Array]:
+    columns = enumerate(series for _, series in df.items())
+    return {place: own for place, series in columns if (own := _bits(series)) is not None}
+
+
+def _with_rows(df: pd.DataFrame, rows: Any, copies: dict[int, Any]) -> pd.DataFrame:
+    """`copies` are those rows of its plain columns."""
+    columns = [series for _, series in df.items()]
+    arrays = {p: as_given(s.array.take(rows)) for p, s in enumerate(columns) if p not in copies}
+    for place, copy in copies.items():
         kind = columns[place].dtype
         is_numpy = isinstance(kind, np.dtype)
         arrays[place] = copy.view(kind) if is_numpy else pd.array(copy.view("i8"), kind, copy=False)

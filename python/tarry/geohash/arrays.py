@@ -35,7 +35,7 @@ def like(given: Any, result: pa.ChunkedArray) -> Any:
     if isinstance(given, pa.Array | pa.ChunkedArray):
         return result if isinstance(given, pa.ChunkedArray) else result.combine_chunks()
     if library(given) == "polars":
-        return sys.modules["polars"].Series(result)
+        return sys.modules["polars"].from_arrow(result, rechunk=False)
     if library(given) == "pandas" and hasattr(given, "iloc"):
         nullable = {pa.int64(): sys.modules["pandas"].Int64Dtype()} if result.null_count else {}
         return result.to_pandas(types_mapper=nullable.get).set_axis(given.index)

@@ -10,7 +10,7 @@ from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import has_time
 from tarry.inputs.names import named, plain
-from tarry.operators import is_spark
+from tarry.operators import is_fences, is_spark
 from tarry.options import INPUT_DEFAULTS
 
 
@@ -29,7 +29,7 @@ def with_queries(
     """A join's options, with what it is to be joined against."""
     if queries is None:
         return options | {"against": "objects"}
-    if type(queries).__name__ == "Fences":
+    if is_fences(queries):
         raise TarryError("only range_count takes Fences: for pairs, use fence_join")
     if is_spark(queries):
         from tarry.spark.schemas import empty_frame

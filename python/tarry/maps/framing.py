@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from tarry.maps.marks import Layer, Marks
+from tarry.options import METRES_PER_DEGREE
 
 _WORLD = (-180.0, -60.0, 180.0, 75.0)
-_METRES_PER_DEGREE = 111_000
 _LEAST_METRES = 300
 # Nothing nearer to the rest than this is a stray.
 _STRAY_METRES = 50_000
@@ -50,7 +50,7 @@ def bounds_of(
     x, y = (np.concatenate([np.zeros(0), *(getattr(m, axis) for m in every)]) for axis in "xy")
     if not len(x):
         return _WORLD, 0
-    unit = 1 if is_planar else _METRES_PER_DEGREE
+    unit = 1 if is_planar else METRES_PER_DEGREE
     # A receiver with no fix reports 0, 0.
     is_real = (x != 0) | (y != 0) | is_planar
     is_real |= not is_real.any()

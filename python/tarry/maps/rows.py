@@ -15,7 +15,7 @@ import shapely
 import tarry
 from tarry.errors import TarryError
 from tarry.files.formats import is_road_file
-from tarry.files.geometry import can_be_degrees, shapes_of
+from tarry.files.geometry import are_mostly_degrees, shapes_of
 from tarry.frames import wrap
 from tarry.frames.base import Frame
 from tarry.inputs.fields import Fields, check_types, find_fields, find_position, has_time
@@ -27,6 +27,7 @@ from tarry.inputs.values import in_plain_type, is_number, is_text
 from tarry.maps.colors import Colors, by_column
 from tarry.maps.details import as_text
 from tarry.operators import call_of, is_spark
+from tarry.options import METRES_PER_DEGREE
 
 _MOST_DETAILS = 14
 _SUMMARISED = re.compile(
@@ -34,7 +35,6 @@ _SUMMARISED = re.compile(
     r"|(QUERY|OBJECT)_ID|TRACK_(A|B|IDS)|FIRST_REPORT_TIME|RANK"
 )
 _MILLISECONDS = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}
-_METRES_PER_DEGREE = np.radians(6_371_008.8)
 
 
 @dataclass
@@ -174,7 +174,7 @@ class Rows:
             return known
         if self.is_points and (own := judge_system(self.frame, position, None).crs) != 4326:
             return own
-        if can_be_degrees(x, y):
+        if are_mostly_degrees(x, y):
             return None
         if likely := declared.get(self.geometry) or self.context.crs:
             return likely
@@ -215,7 +215,7 @@ class Rows:
         widths = np.ones(len(own))
         if not self.context.is_planar:
             widths = np.cos(np.radians(shapely.get_y(shapely.centroid(own)))).clip(1e-3)
-            radii = radii / _METRES_PER_DEGREE
+            radii = radii / METRES_PER_DEGREE
         shapes[grows] = _stretched(shapely.buffer(_stretched(own, widths), radii), 1 / widths)
         return shapes
 

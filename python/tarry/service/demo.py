@@ -1,7 +1,6 @@
 """Simulated traffic, in a made-up town on the open sea."""
 
 import asyncio
-import math
 from itertools import count
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from tarry.options import METRES_PER_DEGREE
 from tarry.service import fencing
 from tarry.service.inputs.fixes import ID, TIME, TIME_TYPE, Fixes, X, Y
 from tarry.service.retrying import add_patiently
@@ -18,7 +18,6 @@ from tarry.simulation import simulate
 _VEHICLES = 120
 _TOWN_METRES = 3000
 _BLOCK_METRES = 200
-_DEGREES_PER_METRE = 1 / math.radians(6_371_008.8)
 _WEST = -30
 # Seconds between fixes, on their own clock and on the wall's.
 _EVERY, _PAUSE = 5, 0.5
@@ -36,7 +35,7 @@ _FENCES: dict[str, tuple[Any, dict[str, Any]]] = {
 
 
 def _degrees(metres: Any) -> Any:
-    return np.asarray(metres) * _DEGREES_PER_METRE + (_WEST, 0)
+    return np.asarray(metres) / METRES_PER_DEGREE + (_WEST, 0)
 
 
 class Demo:

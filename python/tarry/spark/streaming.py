@@ -57,8 +57,7 @@ def run_on_spark_stream(df: DataFrame, call: Call) -> DataFrame:
         return run_by_row(df, plan)
     # All tracks are in the present together, so one bucket answers across them.
     buckets = 1 if plan.job().shape == "across" else _BUCKETS
-    if buckets == 1:
-        plan = _following_watermark(plan, df)
+    plan = _following_watermark(plan, df)
     ids = [column(name) for name in plan.fields.ids] or [functions.lit(0)]
     hashed = needed_columns(df, plan).withColumn(_HASH, functions.xxhash64(*ids))
     notice = partial(_notice, plan.fields)

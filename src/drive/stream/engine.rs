@@ -161,21 +161,14 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Engine<Op, S> {
         ticks.try_into().unwrap_or(Time::MAX)
     }
 
-    /// Labels go in the order in which their rows came.
-    fn order_labels(entries: &mut Vec<Entry<Op::Output>>) {
-        let rows = Vec::from_iter(entries.iter().map_while(|entry| S::row(&entry.output)));
-        if !rows.is_sorted() {
-            let mut unordered = Vec::from_iter(std::mem::take(entries).into_iter().map(Some));
-            entries.reserve(rows.len());
-            entries.extend(order_of(&rows).iter().filter_map(|&at| unordered[at as usize].take()));
-        }
-    }
-
-    /// Summaries go by track.
-    fn results(&self, entries: &[Entry<Op::Output>], with_changes: bool) -> Result<Results> {
-        let mut entries: Vec<_> = entries.iter().collect();
+    /// Labels go in the order in which their rows came, and summaries by track.
+    fn results(&self, given: &[Entry<Op::Output>], with_changes: bool) -> Result<Results> {
+        let mut entries: Vec<_> = given.iter().collect();
         let sources = if S::KEEPS_ROWS {
-            self.rows.take(entries.iter().filter_map(|entry| S::row(&entry.output)))?
+            let rows = Vec::from_iter(given.iter().filter_map(|entry| S::row(&entry.output)));
+            let order = order_of(&rows);
+            entries.iter_mut().zip(&order).for_each(|(entry, &at)| *entry = &given[at as usize]);
+            self.rows.take(order.iter().map(|&at| rows[at as usize]))?
         } else {
             let (ids, _) =
                 read_ids(self.ids.take(entries.iter().map(|entry| entry.id))?.columns())?;
@@ -241,8 +234,11 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
         !self.fleet.outbox.entries.is_empty()
     }
 
-    fn collect(&mut self) -> Result<Results> {
-        Self::order_labels(&mut self.fleet.outbox.entries);
+    fn result_rows(&self) -> usize {
+        self.fleet.outbox.entries.len()
+    }
+
+    fn collect(&self) -> Result<Results> {
         self.results(&self.fleet.outbox.entries, self.rules.history.is_some())
     }
 
@@ -255,15 +251,14 @@ impl<Op: Operator + Tabulate, S: Shape<Op>> Live for Engine<Op, S> {
             if self.rules.history.is_none() {
                 done.extend(outbox.entries.iter().filter_map(|entry| S::row(&entry.output)));
             }
-            self.rows.release(&done)?;
+            self.rows
+                .release(&Vec::from_iter(order_of(&done).iter().map(|&at| done[at as usize])))?;
         }
         self.ids.release(&outbox.dropped_ids)
     }
 
     fn current(&self) -> Result<Results> {
-        let mut entries = self.preview();
-        Self::order_labels(&mut entries);
-        self.results(&entries, false)
+        self.results(&self.preview(), false)
     }
 
     fn tracks(&self) -> usize {

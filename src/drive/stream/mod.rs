@@ -127,8 +127,10 @@ pub trait Live: Send + Sync {
     /// If anything `has_ended`, what depends on it is closed.
     fn equip(&mut self, equipment: &[Equipment], has_ended: bool);
     fn has_results(&self) -> bool;
+    /// About how many rows `collect` would give.
+    fn result_rows(&self) -> usize;
     /// The results stay until `clear`, so that none is lost if they cannot be delivered.
-    fn collect(&mut self) -> Result<Results>;
+    fn collect(&self) -> Result<Results>;
     fn clear(&mut self) -> Result<()>;
     /// What `flush` would give, with nothing changed.
     fn current(&self) -> Result<Results>;

@@ -4,6 +4,7 @@ mod numbering;
 mod periods;
 
 use arrow_array::ArrayRef;
+use arrow_buffer::ScalarBuffer;
 
 pub use self::numbering::Numbering;
 use self::periods::Periods;
@@ -33,7 +34,7 @@ impl IdOrder for ByNumber {
 pub struct Names([Option<ArrayRef>; 2]);
 
 impl Namer for Names {
-    fn name(&self, side: Side, numbers: &[u32]) -> Result<ArrayRef> {
+    fn name(&self, side: Side, numbers: &ScalarBuffer<u32>) -> Result<ArrayRef> {
         let ids = self.0[side as usize].as_ref().or(self.0[0].as_ref());
         gather(ids.expect("there are always objects"), numbers)
     }

@@ -1,6 +1,7 @@
 //! Gives a stream's tracks the numbers by which a sweep knows them.
 
 use arrow_array::ArrayRef;
+use arrow_buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::{Key, RowStore, as_one, gather, read_ids};
@@ -79,7 +80,7 @@ impl Members {
         });
     }
 
-    pub fn name(&self, numbers: &[u32], ids: &RowStore) -> Result<ArrayRef> {
+    pub fn name(&self, numbers: &ScalarBuffer<u32>, ids: &RowStore) -> Result<ArrayRef> {
         let handle = |number: u32| Some(self.members.get(number as usize)?.as_ref()?.handle);
         let named = |numbers: &mut dyn Iterator<Item = u32>| {
             let taken = ids.take(numbers.filter_map(handle));

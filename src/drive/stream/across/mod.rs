@@ -8,6 +8,7 @@ mod waiting;
 use std::marker::PhantomData;
 
 use arrow_array::{Array, ArrayRef};
+use arrow_buffer::ScalarBuffer;
 
 pub use self::relay::Relay;
 use self::waiting::Waiting;
@@ -107,7 +108,7 @@ struct Names<'a, S: Sweep> {
 }
 
 impl<S: Sweep> Namer for Names<'_, S> {
-    fn name(&self, side: Side, numbers: &[u32]) -> Result<ArrayRef> {
+    fn name(&self, side: Side, numbers: &ScalarBuffer<u32>) -> Result<ArrayRef> {
         self.waiting.members[side as usize].name(numbers, self.ids[side as usize])
     }
 }
@@ -167,7 +168,11 @@ impl<Op: Feeder, S: Sweep> Live for Across<Op, S> {
         self.waiting.has_answers
     }
 
-    fn collect(&mut self) -> Result<Results> {
+    fn result_rows(&self) -> usize {
+        self.sweep.rows(&self.waiting.timeline.answers)
+    }
+
+    fn collect(&self) -> Result<Results> {
         self.results(&self.waiting)
     }
 
