@@ -9,6 +9,9 @@ pub enum Error {
     Input(String),
     #[error(transparent)]
     Arrow(#[from] ArrowError),
+    /// The frame driver then answers one period at a time.
+    #[error("a period has more rows than its share")]
+    OverRation,
     #[error("the call was cancelled")]
     Cancelled,
 }

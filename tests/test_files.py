@@ -399,7 +399,7 @@ def test_a_row_of_totals_is_no_fix(read, last):
 
 @pytest.mark.parametrize("other", ["b.parquet", "b.txt", "b.csv.zip", "b.xlsx"])
 def test_no_data_in_a_folder_is_passed_over(tmp_path, other):
-    for name in "a.csv", "README.txt", "metadata.json":
+    for name in "a.csv", "README_data.txt", "LICENSE.txt.gz", "metadata.json":
         (tmp_path / name).write_text(CLEAN)
     assert len(tarry.read(tmp_path)) == 2
     (tmp_path / other).write_text(CLEAN)

@@ -38,7 +38,7 @@ def test_the_sphere_equals_scikit_learn_on_many_threads(lon, lat):
 
 
 @pytest.mark.parametrize("least", [1, 4, 7])
-@pytest.mark.parametrize("tracks", [1, 3])
+@pytest.mark.parametrize("tracks", [1, 3, 100])
 def test_places_that_wind_across_a_large_map_equal_scikit_learn(least, tracks):
     random, rows = np.random.default_rng(least), 70_000
     # So dense that places are about to join up into one.

@@ -179,3 +179,13 @@ def test_clusters_keep_their_ids_when_threads_take_turns(monkeypatch):
         results.append(tarry.moving_clusters(pa.table(df), every=25, cluster_dist=500))
     assert 100 < len(results[0]["CLUSTER_ID"].unique()) < len(results[0]) / 2
     assert results[0].equals(results[1])
+
+
+def test_a_tick_too_large_to_run_beside_others_is_still_answered(monkeypatch):
+    pair = pd.DataFrame({"uid": [0, 1] * 20_000, "t": np.arange(40_000) // 2 * 10})
+    crowd = pd.DataFrame({"uid": np.arange(2, 2002), "t": 3000})
+    df = pa.table(pd.concat([pair, crowd], ignore_index=True).assign(x=0.0, y=0.0))
+    monkeypatch.setenv("TARRY_THREADS", "64")
+    result = tarry.range_join(df, radius=1, every=10, max_gap=5, method="grid")
+    assert len(result) == 2 * 19_999 + 2002 * 2001
+    assert (np.diff(result["JOIN_TIME"]) >= 0).all()

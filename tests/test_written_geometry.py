@@ -111,3 +111,25 @@ def test_gdal_changes_no_id_and_takes_no_column(tmp_path, suffix, first):
     found = tarry.read(path)
     assert list(map(int, found.vehicle_id)) == df.vehicle_id.tolist()
     assert (found.fid.tolist(), found.geom[0]) == (df.fid.tolist(), "a")
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "geojson"])
+def test_a_property_named_geometry_is_read_beside_the_shapes(tmp_path, suffix):
+    df = geopandas.GeoDataFrame(geometry=[shapely.Point(1, 4)], crs=4326)
+    df = df.assign(zone=[zone := shapely.box(0, 0, 1, 1)]).set_geometry("zone", crs=4326)
+    tarry.write(df, path := tmp_path / f"two.{suffix}")
+    read = tarry.read(path)
+    assert read.geometry[0].equals(zone)
+    assert (read.geometry_[0], read.crs) == ("POINT (1 4)", 4326)
+
+
+def test_a_shapefile_in_a_folder_may_have_a_description(tmp_path):
+    geopandas.GeoDataFrame(geometry=[SHAPES[2]], crs=4326).to_file(tmp_path / "a.shp")
+    (tmp_path / "a.xml").write_text("<metadata/>")
+    assert len(tarry.read(tmp_path)) == 1
+
+
+def test_a_column_named_geometry_that_is_no_position_is_written_too(tmp_path):
+    df = pd.DataFrame({"lon": [1.0], "lat": [4.0], "geometry": ["loop"]})
+    tarry.write(df, path := tmp_path / "rows.geojson")
+    assert tarry.read(path).geometry_.tolist() == ["loop"]

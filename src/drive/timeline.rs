@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Progress;
 use super::turns::Turns;
 use crate::error::Result;
-use crate::sweep::{Merger, Present, Report, Sweep, Tracks, check_size};
+use crate::sweep::{Merger, Present, Ration, Report, Sweep, Tracks, check_size};
 use crate::track::{FixSlice, Side, Time, elapsed};
 
 /// In periods.
@@ -121,6 +121,10 @@ impl<S: Sweep> Timeline<S> {
 
     pub fn merger(&self, sweep: &S) -> Option<Merger<S::Answers>> {
         sweep.merger(&self.state)
+    }
+
+    pub fn ration(&mut self, sweep: &S, ration: Ration) {
+        sweep.ration(&mut self.state, ration);
     }
 
     /// How many rows there are so far, those of other threads included.

@@ -6,7 +6,7 @@ use super::queries::Queries;
 use super::tally::{Ask, Part, Tally};
 use crate::error::Result;
 use crate::parallel;
-use crate::sweep::{check_size, most_rows};
+use crate::sweep::Ration;
 
 /// A sample is one unit of work in this many.
 const SAMPLE_STEP: usize = 48;
@@ -29,34 +29,40 @@ pub fn run(finder: &impl Finder, ask: Ask, queries: &Queries, step: usize) -> Ve
     })
 }
 
-/// The seconds in which it was `made`, and those that a sample shows the whole search would take.
-pub fn cost(finder: &impl Finder, made: Duration, ask: Ask, queries: &Queries) -> Result<f64> {
-    check_pairs(finder, ask, queries, queries.spots.len().saturating_mul(1 << 16))?;
-    let sampling_began = Instant::now();
-    let parts = run(finder, ask, queries, SAMPLE_STEP.max(finder.units() / 64));
-    let sampled: usize = parts.iter().map(|part| part.queries.len() + part.left.len()).sum();
-    let scale = queries.spots.len() as f64 / (sampled.max(1) * parallel::threads()) as f64;
-    Ok(made.as_secs_f64() + sampling_began.elapsed().as_secs_f64() * scale)
+/// One tick's search, which is run only if its result will fit.
+pub struct Task<'a> {
+    pub ask: Ask,
+    pub queries: &'a Queries<'a>,
+    pub objects: usize,
+    pub ration: Ration,
 }
 
-pub fn run_if_it_fits(
-    finder: &impl Finder,
-    ask: Ask,
-    queries: &Queries,
-    objects: usize,
-) -> Result<Vec<Part>> {
-    check_pairs(finder, ask, queries, objects)?;
-    Ok(run(finder, ask, queries, 1))
-}
-
-/// Counts a sample of the pairs first, if there could be too many.
-fn check_pairs(finder: &impl Finder, ask: Ask, queries: &Queries, objects: usize) -> Result<()> {
-    let could_be = objects as f64 * queries.spots.len() as f64;
-    if !matches!(ask, Ask::Pairs | Ask::PairsOnce) || could_be <= most_rows() {
-        return Ok(());
+impl Task<'_> {
+    pub fn run(&self, finder: &impl Finder) -> Result<Vec<Part>> {
+        self.check_pairs(finder)?;
+        Ok(run(finder, self.ask, self.queries, 1))
     }
-    let parts = run(finder, Ask::Count, queries, (finder.units() / 16).max(SAMPLE_STEP));
-    let counts =
-        Vec::from_iter(parts.iter().flat_map(|part| &part.queries).map(|own| f64::from(own.1)));
-    check_size(counts.iter().sum::<f64>() / counts.len().max(1) as f64 * queries.spots.len() as f64)
+
+    /// The seconds in which `finder` was `made`, and those that a sample shows `run` would take.
+    pub fn cost(&self, finder: &impl Finder, made: Duration) -> Result<f64> {
+        self.check_pairs(finder)?;
+        let sampling_began = Instant::now();
+        let parts = run(finder, self.ask, self.queries, SAMPLE_STEP.max(finder.units() / 64));
+        let sampled: usize = parts.iter().map(|part| part.queries.len() + part.left.len()).sum();
+        let scale = self.queries.spots.len() as f64 / (sampled.max(1) * parallel::threads()) as f64;
+        Ok(made.as_secs_f64() + sampling_began.elapsed().as_secs_f64() * scale)
+    }
+
+    /// Counts a sample of the pairs first, if there could be too many.
+    fn check_pairs(&self, finder: &impl Finder) -> Result<()> {
+        let queries = self.queries.spots.len() as f64;
+        let lists = matches!(self.ask, Ask::Pairs | Ask::PairsOnce);
+        if !lists || self.objects as f64 * queries <= self.ration.rows() {
+            return Ok(());
+        }
+        let parts = run(finder, Ask::Count, self.queries, (finder.units() / 16).max(SAMPLE_STEP));
+        let counts =
+            Vec::from_iter(parts.iter().flat_map(|part| &part.queries).map(|own| f64::from(own.1)));
+        self.ration.check(counts.iter().sum::<f64>() / counts.len().max(1) as f64 * queries)
+    }
 }

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::fence::FenceSet;
 use crate::parallel;
 use crate::space::{Point, Space, Spot};
-use crate::sweep::{Merger, Present, Report, Schedule, Sweep};
+use crate::sweep::{Merger, Present, Ration, Report, Schedule, Sweep};
 use crate::track::{Column, Equipment, Side, Table, Ticks, Time, Units, equip};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -236,6 +236,10 @@ impl Sweep for Join {
     fn merger(&self, state: &JoinState) -> Option<Merger<Sheets>> {
         let is_alone = self.options.question != Question::Changes;
         (is_alone && self.search.can_skip_ticks(&state.memory)).then_some(Sheets::merged)
+    }
+
+    fn ration(&self, state: &mut JoinState, ration: Ration) {
+        state.memory.ration = ration;
     }
 
     fn is_sound(&self, state: &JoinState, present: [Present<Movers>; 2], sheets: &Sheets) -> bool {

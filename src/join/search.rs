@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::finder::{cost, run_if_it_fits};
+use super::finder::Task;
 use super::grid::Grid;
 use super::movers::Ticking;
 use super::nearest;
@@ -12,7 +12,7 @@ use super::queries::{Cast, Queries};
 use super::scuba::{ClusterOptions, Clustering, Scuba};
 use super::tally::{Ask, Part};
 use crate::error::Result;
-use crate::sweep::check_size;
+use crate::sweep::Ration;
 use crate::track::Span;
 
 /// Clusters cannot pay unless the grid takes longer than this for each track: for counts, where they
@@ -66,6 +66,8 @@ pub struct Memory {
     /// The limit that will likely hold the nearest.
     #[serde(skip)]
     guess: Option<f64>,
+    #[serde(skip)]
+    pub ration: Ration,
 }
 
 pub struct Search {
@@ -100,7 +102,7 @@ impl Search {
         }
         let mut queries = queries;
         if let Ask::Nearest { k, .. } = ask {
-            check_size(k.min(objects.len()) as f64 * queries.spots.len() as f64)?;
+            memory.ration.check(k.min(objects.len()) as f64 * queries.spots.len() as f64)?;
             // With shedding, the guess decides which queries are answered exactly.
             let known = memory.guess.filter(|_| shed == 0.0);
             queries.most = known.unwrap_or_else(|| nearest::first_guess(objects, &queries, k));
@@ -133,6 +135,7 @@ impl Search {
         let wants_scuba =
             method == Method::Scuba || (method == Method::Auto && memory.prefers_scuba);
         let (objects, began) = (sides[0].spots, Instant::now());
+        let task = Task { ask, queries, objects: objects.len(), ration: memory.ration };
 
         let grid = (compares || !wants_scuba).then(|| {
             Grid::new(objects, queries.usual_chord() * self.options.cell, queries.is_flat())
@@ -142,7 +145,7 @@ impl Search {
         let grid_seconds = by_grid
             .as_ref()
             .filter(|_| compares)
-            .map(|own| cost(own, began.elapsed(), ask, queries))
+            .map(|own| task.cost(own, began.elapsed()))
             .transpose()?;
 
         let members = sides.iter().map(|side| side.spots.len()).sum::<usize>() as f64;
@@ -157,8 +160,7 @@ impl Search {
             .then(|| memory.scuba.finder(&self.clustering, sides, queries, shed));
         if let Some(grid_seconds) = grid_seconds {
             let making = clustering_began.elapsed() / if wants_scuba { 1 } else { FRESH_COST };
-            let seconds =
-                by_scuba.as_ref().map(|own| cost(own, making, ask, queries)).transpose()?;
+            let seconds = by_scuba.as_ref().map(|own| task.cost(own, making)).transpose()?;
             memory.prefers_scuba = seconds.is_some_and(|seconds| seconds < grid_seconds);
             let wasted = if memory.prefers_scuba {
                 clustering_began - began
@@ -170,8 +172,8 @@ impl Search {
         }
         let parts =
             match (by_scuba.filter(|_| method == Method::Scuba || memory.prefers_scuba), by_grid) {
-                (Some(finder), _) => run_if_it_fits(&finder, ask, queries, objects.len())?,
-                (_, Some(finder)) => run_if_it_fits(&finder, ask, queries, objects.len())?,
+                (Some(finder), _) => task.run(&finder)?,
+                (_, Some(finder)) => task.run(&finder)?,
                 _ => unreachable!("one way or the other was made"),
             };
         Ok((parts, grid))

@@ -17,6 +17,10 @@ use crate::space::tree::{Bounds, Item, Node, Tree};
 use crate::space::{Point, Space};
 use crate::track::{Column, Table, Units};
 
+const MANY_GROUPS: usize = 64;
+/// A power of two.
+const LOTS: u32 = 4;
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct PlaceOptions {
     dist_threshold: f64,
@@ -46,29 +50,30 @@ impl Places {
         }
     }
 
-    /// `points` visits each valid one of so many `rows`, with its row and its group. `done` hears
-    /// of the progress, in rows.
+    /// `points` visits each valid one of so many `rows`, with its row and its group, of which there
+    /// are so many. `done` hears of the progress, in rows.
     pub fn find(
         &self,
-        rows: usize,
+        (rows, groups): (usize, usize),
         points: impl Fn(&mut dyn FnMut(Point, u32, u32)),
         done: impl Fn(usize) -> Result<()> + Sync,
     ) -> Result<Table> {
-        let (mut forest, mut items) = (Forest::new(rows), Vec::new());
-        let (step, mut sample) = (rows / 1024 + 1, Vec::new());
-        points(&mut |point, row, _| {
-            sample.extend((row as usize).is_multiple_of(step).then_some(point.y))
-        });
-        for strip in Strip::split(sample, rows, self.space.units(self.metres)) {
+        let (mut forest, mut items, mut sample) = (Forest::new(rows), Vec::new(), Vec::new());
+        // Many groups are small enough whole, so the parts are lots of groups and not strips.
+        let lots = if groups >= MANY_GROUPS { LOTS } else { 1 };
+        if lots == 1 {
+            let step = rows / 1024 + 1;
+            points(&mut |point, row, _| {
+                sample.extend((row as usize).is_multiple_of(step).then_some(point.y))
+            });
+        }
+        let strips = Strip::split(sample, rows, self.space.units(self.metres));
+        for (strip, lot) in strips.iter().flat_map(|strip| (0..lots).map(move |lot| (strip, lot))) {
             items.clear();
             points(&mut |point, row, group| {
-                if strip.needs(point.y) {
-                    let is_own = strip.owns(point.y);
-                    items.push(Item {
-                        spot: self.space.spot(point),
-                        row,
-                        group: 2 * group + u32::from(is_own),
-                    });
+                if strip.needs(point.y) & (group & (lots - 1) == lot) {
+                    let group = 2 * group + u32::from(strip.owns(point.y));
+                    items.push(Item { spot: self.space.spot(point), row, group });
                 }
             });
             items.sort_unstable_by_key(|item| item.group / 2);

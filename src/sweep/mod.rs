@@ -10,7 +10,7 @@ mod size;
 pub use groups::{GroupOptions, HangoutGroups};
 pub use schedule::Schedule;
 use serde::{Deserialize, Serialize};
-pub use size::{check_size, most_rows};
+pub use size::{Ration, check_size, most_rows};
 
 use crate::error::Result;
 use crate::space::Point;
@@ -119,6 +119,9 @@ pub trait Sweep: Send + Sync + 'static {
     fn merger(&self, _state: &Self::State) -> Option<Merger<Self::Answers>> {
         None
     }
+
+    /// If a period can have far more rows than tracks, it must be checked against `ration` first.
+    fn ration(&self, _state: &mut Self::State, _ration: Ration) {}
 
     /// Whether what comes from a snapshot refers only to things that exist.
     fn is_sound(

@@ -32,3 +32,23 @@ pub fn check_size(rows: f64) -> Result<()> {
         *MEMORY / 1e9
     )))
 }
+
+/// How many rows one period may have. By default it is all that fit.
+#[derive(Clone, Copy, Default)]
+pub struct Ration(Option<f64>);
+
+impl Ration {
+    /// For each of so many periods that are answered at once.
+    pub fn among(periods: usize) -> Self {
+        Self(Some(most_rows() / (8 * periods) as f64))
+    }
+
+    pub fn rows(self) -> f64 {
+        self.0.unwrap_or_else(most_rows)
+    }
+
+    pub fn check(self, rows: f64) -> Result<()> {
+        check_size(rows)?;
+        if rows > self.rows() { Err(Error::OverRation) } else { Ok(()) }
+    }
+}

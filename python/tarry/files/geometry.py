@@ -31,6 +31,19 @@ def with_geometry(table: pa.Table, shapes: Any, crs: Any, name: str = "geometry"
     )
 
 
+def with_room_for_geometry(table: pa.Table) -> pa.Table:
+    """Another column of that name gives way."""
+    if "geometry" not in table.column_names:
+        return table
+    return table.rename_columns({"geometry": unused("geometry", table)})
+
+
+def unused(name: str, table: pa.Table) -> str:
+    while name in map(str.lower, table.column_names):
+        name += "_"
+    return name
+
+
 def shapes_of(table: pa.Table, name: str) -> Any:
     """A declared geometry column, in any encoding, as a GeoSeries."""
     column = with_extension_metadata(table).select([name]).replace_schema_metadata()
@@ -90,6 +103,7 @@ def located(table: pa.Table, wkid: Any) -> pa.Table:
         return with_extension_metadata(table)
     shapely, frame = require("shapely", extra="geo"), wrap(table)
     if "TRIP_START_X" in frame.names:
+        table = with_room_for_geometry(table)
         ends = [axes(frame, (f"TRIP_{end}_X", f"TRIP_{end}_Y")) for end in ("START", "END")]
         pair = ends[0]
         shapes = shapely.linestrings(
@@ -98,6 +112,7 @@ def located(table: pa.Table, wkid: Any) -> pa.Table:
     elif mentioning("x", frame.names) or named("geometry", frame.names):
         position = result_position(frame.names) or find_position(frame, None, None)
         check_types(frame, Fields((), None, position))
+        table = table if "geometry" in position else with_room_for_geometry(table)
         x, y = map(to_floats, pair := axes(frame, position))
         shapes = np.where(np.isfinite(x + y), shapely.points(x, y), np.array(None))
     else:

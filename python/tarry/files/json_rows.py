@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from tarry.errors import TarryError, require
-from tarry.files.geometry import with_geometry
+from tarry.files.geometry import with_geometry, with_room_for_geometry
 from tarry.files.layout import not_text
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
@@ -125,6 +125,7 @@ def _from_features(features: list[dict[str, Any]], crs: Any, source: Source) -> 
     ]
     pairs = zip(features, fields, strict=True)
     table = _table([{"id": f["id"], **own} if "id" in f else own for f, own in pairs])
+    table = with_room_for_geometry(table)
     if not any(times):
         return with_geometry(table, shapes, crs)
     points, rows = shapely.get_coordinates(shapes, return_index=True)

@@ -27,8 +27,8 @@ from tarry.files.formats import (
 from tarry.options import as_path
 
 _NOTES = re.compile(
-    r"(?i)(read_?me|licen[cs]e|copying|citation|notes|labels|metadata|manifest)"
-    r"\.(txt|xml|json)|.*\.(shp|aux)\.xml"
+    r"(?i)((read_?me|licen[cs]e|copying|citation)[\w -]*|notes|labels|metadata|manifest)"
+    r"\.(txt|xml|json)(\.\w+)?|.*\.(shp|aux)\.xml"
 )
 
 
@@ -186,7 +186,8 @@ def _data_among(names: list[Path], folder: Path, suffix: str | None) -> list[Pat
     """Without the notes that writers leave beside their data. No other data is passed over."""
     names = sorted(name for name in names if not any(part[0] in "._" for part in name.parts))
     known = [name for name in names if suffix_of(name) in FORMATS]
-    data = [name for name in known if not _NOTES.fullmatch(name.name)] or known
+    sidecars = {name.with_suffix(".xml") for name in known if name.suffix.lower() == ".shp"}
+    data = [own for own in known if not (_NOTES.fullmatch(own.name) or own in sidecars)] or known
     if not (data := data or (names if suffix else [])):
         raise TarryError(f"{folder} holds no file of a known format: name the files, or set format")
     # Another kind of file may be a copy, a description or more data.

@@ -6,7 +6,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from tarry.errors import TarryError, require
-from tarry.files.geometry import are_mostly_degrees, shapes_of, with_geometry
+from tarry.files.geometry import (
+    are_mostly_degrees,
+    shapes_of,
+    unused,
+    with_geometry,
+    with_room_for_geometry,
+)
 from tarry.files.settings import Settings
 from tarry.files.sources import Source
 from tarry.frames.geoarrow import declared_geometries
@@ -41,6 +47,7 @@ def read_layer(source: Source, layer: str | int) -> pa.Table:
             source.path_or_bytes(), layer=layer, datetime_as_string=True
         )
     index = table.column_names.index(about["geometry_name"] or "wkb_geometry")
+    table = with_room_for_geometry(table)
     return table.set_column(index, table.field(index).with_name("geometry"), table[index])
 
 
@@ -68,7 +75,7 @@ def write_layer(table: pa.Table, path: Path, suffix: str, name: str) -> None:
         options = {"RFC7946": "YES", "COORDINATE_PRECISION": "15"}
     elif suffix == ".gpkg":
         # A column with the name of either would be taken for it.
-        options = {"FID": _unused("fid", table), "GEOMETRY_NAME": _unused("geom", table)}
+        options = {"FID": unused("fid", table), "GEOMETRY_NAME": unused("geom", table)}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         require("pyogrio", extra="geo").write_arrow(
@@ -81,9 +88,3 @@ def write_layer(table: pa.Table, path: Path, suffix: str, name: str) -> None:
             crs=shapes.crs and shapes.crs.to_wkt(),
             geometry_type="Unknown",
         )
-
-
-def _unused(name: str, table: pa.Table) -> str:
-    while name in map(str.lower, table.column_names):
-        name += "_"
-    return name

@@ -208,7 +208,8 @@ impl Driver for FrameDriver<'_> {
                 }
             }
         };
-        let table = places.find(fixes.rows(), points, |rows| self.workers.progress.add(rows))?;
+        let counts = (fixes.rows(), numbers.as_ref().map_or(1, |own| own.id_rows.len()));
+        let table = places.find(counts, points, |rows| self.workers.progress.add(rows))?;
         self.outcome(table, None)
     }
 }
