@@ -141,16 +141,19 @@ pub fn labels(
     cell: impl Fn(usize) -> Cell,
     nulls: Option<NullBuffer>,
 ) -> LargeStringArray {
-    let present = count - nulls.as_ref().map_or(0, NullBuffer::null_count);
-    let length = if count > 0 { usize::from(cell(0).bits / BITS_PER_CHARACTER) } else { 0 };
-    let (mut text, mut offsets) =
-        (Vec::with_capacity(present * length + 12), Vec::with_capacity(count + 1));
+    // Two loops, so that neither branches on the nulls.
+    let (mut offsets, mut end) = (Vec::with_capacity(count + 1), 0);
     offsets.push(0);
-    for index in 0..count {
-        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(index)) {
-            cell(index).write_label(&mut text);
-        }
-        offsets.push(text.len() as i64);
+    offsets.extend((0..count).map(|index| {
+        let is_present = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(index));
+        end += i64::from(is_present) * i64::from(cell(index).bits / BITS_PER_CHARACTER);
+        end
+    }));
+    let mut text = Vec::with_capacity(end as usize + 12);
+    let write = |index| cell(index).write_label(&mut text);
+    match &nulls {
+        Some(nulls) => nulls.valid_indices().for_each(write),
+        None => (0..count).for_each(write),
     }
     // SAFETY: the offsets only rise, to the length of the text, and all of it is ASCII.
     unsafe {

@@ -118,7 +118,7 @@ impl Space {
     pub fn metres(self, apart: f64) -> f64 {
         match self {
             Space::Plane { metres_per_unit } => apart.sqrt() * metres_per_unit,
-            Space::Sphere => 2.0 * EARTH_RADIUS * arcsine(0.5 * apart.sqrt()),
+            Space::Sphere => 2.0 * EARTH_RADIUS * arcsine::<false>(0.5 * apart.sqrt()),
         }
     }
 

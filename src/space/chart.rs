@@ -133,26 +133,10 @@ fn long_step(from: Point, to: Point) -> Point {
     Point { x, y } * metres
 }
 
-/// Degrees clockwise from north, to a thousandth. It has no branch.
-#[inline(always)]
-pub fn bearing(Point { x, y }: Point) -> f64 {
-    let (east, north) = (x.abs(), y.abs());
-    let is_steep = east > north;
-    let ratio = if is_steep { north } else { east } / if is_steep { east } else { north };
-    let square = ratio * ratio;
-    // Abramowitz and Stegun, 4.4.47.
-    let series = 0.999_866
-        + square
-            * (-0.330_299_5 + square * (0.180_141 + square * (-0.085_133 + square * 0.020_835_1)));
-    let angle = (ratio * series).to_degrees();
-    let angle = if is_steep { 90.0 - angle } else { angle };
-    let angle = if y < 0.0 { 180.0 - angle } else { angle };
-    if x < 0.0 && angle > 1e-9 { 360.0 - angle } else { angle }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::space::bearing;
 
     #[test]
     fn steps_and_charts_agree_with_the_great_circle() {

@@ -1,6 +1,7 @@
 //! Metres on the ground.
 
 mod ball;
+mod bearing;
 mod chart;
 mod course;
 pub mod geohash;
@@ -12,8 +13,9 @@ pub mod tree;
 use std::ops::{Add, Div, Mul, Sub};
 
 pub use ball::{Spot, by_axis, sin_cos};
+pub use bearing::{bearing, exact_bearing};
 use bytemuck::{Pod, Zeroable};
-pub use chart::{Chart, METRES_PER_DEGREE, Ruler, bearing};
+pub use chart::{Chart, METRES_PER_DEGREE, Ruler};
 pub use course::Waypoint;
 use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
