@@ -3,6 +3,7 @@
 import resource
 import signal
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -173,6 +174,8 @@ def test_a_commit_whose_answer_is_lost(serve, monkeypatch, has_committed):
             raise failures.pop()
 
     monkeypatch.setattr(Store, "transaction", cut_off)
+    # Slow chores would show a service that is up before its events are.
+    monkeypatch.setattr(Ledger, "expire", lambda _: time.sleep(0.3))
     with connect(client.socket_url, proxy=None) as subscriber:
         assert client.post("/fixes", json=fix(1, OUTSIDE)).status_code == 503
         eventually(lambda: is_up(client))

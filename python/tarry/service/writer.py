@@ -177,6 +177,8 @@ class Writer:
                 return
             if self.trouble is not None:
                 self.ledger.open()
+                # A commit may have gone through unanswered. Its events come before the all-clear.
+                self._answer([])
                 self.trouble = None
                 log.warning("the store is available again")
             self._chores_due = time.monotonic() + _CHORE_SECONDS
